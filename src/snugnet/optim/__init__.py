@@ -1,0 +1,1 @@
+"""Search: spaces, limits, solvers, the trial loop and the run folder. No pictures, no torch."""

@@ -1,0 +1,263 @@
+"""What the trials say about every network, tried or not, and what one more trial would gain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from snugnet.optim import pareto
+from snugnet.optim.gaussian_process import GaussianProcess
+from snugnet.optim.history import History, Network
+from snugnet.optim.problem import Limit, Problem, violation
+from snugnet.optim.space import Array, Choice
+
+CONFIDENCE = 0.9  # a pick should be at least this likely to meet the limits
+PLANNED_REPEATS = 4  # a network is worth trying if this many trainings could confirm it
+MAX_MODELLED = 160
+TINY = 1e-300
+
+Estimates = dict[str, tuple[Array, Array]]  # by metric: means and standard deviations, warped
+
+
+def is_noisy(history: History, metric: str) -> bool:
+    """Whether a metric may change between trainings. Two repeats that agree exactly rule that out."""
+    if not history.problem.noisy or metric in history.problem.known:
+        return False
+    repeats = [run.metrics[metric] == n.runs[0].metrics[metric] for n in history.measured for run in n.runs[1:]]
+    return len(repeats) < 2 or not all(repeats)
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Makes lower better, and squeezes the hopeless tail so that it does not dominate the model."""
+
+    sign: int
+    log: bool
+    anchor: float = np.inf
+    width: float = 1.0
+
+    @classmethod
+    def fit(cls, values: Array, sign: int, bounds: Sequence[float], *, exact: bool) -> "Warp":
+        plain = cls(sign, log=sign > 0 and min([values.min(), *bounds]) > 0)
+        if exact:
+            return plain
+        losses = plain(values)
+        anchor = max(plain(np.array(bounds)), default=losses.min())
+        return cls(sign, plain.log, anchor, float(np.median(np.abs(losses - anchor))) or np.ptp(losses) or 1.0)
+
+    def __call__(self, values: Any) -> Array:
+        losses = self.sign * (np.log(np.maximum(values, TINY)) if self.log else np.asarray(values, float))
+        beyond = np.maximum(losses - self.anchor, 0)
+        return np.asarray(np.minimum(losses, self.anchor) + self.width * np.arcsinh(beyond / self.width))
+
+    def stretch(self, warped: Array) -> Array:
+        """How much of the (log) metric one warped unit stands for."""
+        return np.asarray(np.cosh(np.clip((warped - self.anchor) / self.width, 0, 30)))
+
+
+def features_of(problem: Problem, points: Array) -> tuple[Array, list[int]]:
+    """Centred features of about unit range, and the variable that each belongs to."""
+    columns, groups = [], []
+    for index, (variable, units) in enumerate(zip(problem.space, points.T, strict=True)):
+        if isinstance(variable, Choice):
+            made = [((units == option) - 1 / variable.size) * 0.5**0.5 for option in range(int(variable.size))]
+        elif variable.low > 0 and not variable.log and 1 < variable.high / variable.low <= 64:
+            # A size acts by ratio: from 1 layer to 2 is a longer way than from 7 to 8.
+            ratio = variable.high / variable.low
+            made = [np.log1p(units * (ratio - 1)) / np.log(ratio) - 0.5]
+        else:
+            made = [units - 0.5]
+        if variable.size > 1 or not columns:
+            columns += made
+            groups += [index] * len(made)
+    return np.stack(columns, 1), groups
+
+
+def _shortfall(level: Any, mean: Array, deviation: Array) -> Array:
+    """The expected amount by which a normal variable falls short of a level."""
+    z = np.clip((level - mean) / (deviation + TINY), -40, 40)
+    return np.asarray((level - mean) * ndtr(z) + deviation * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+
+
+class Beliefs:
+    """Models of every objective and limited metric. It needs one measured network or more."""
+
+    def __init__(self, history: History, *, remaining: int = PLANNED_REPEATS) -> None:
+        self.history, self.problem, self.limits = history, history.problem, history.limits
+        self._repeats = int(np.clip(remaining, 1, PLANNED_REPEATS))
+        self.networks = self._most_telling(history.measured)
+        self.points = np.array([network.point for network in self.networks])
+        self.values = {m: np.array([n.means[m] for n in self.networks]) for m in self.problem.metrics}
+        self.warps = {metric: self._warp(metric) for metric in self.problem.metrics}
+        self._cost_ranges = {m: self.warps[m](self.values[m]) for m in self.problem.known}
+        features, groups = self._features(self.points, self.values)
+        counts = np.array([len(network.runs) for network in self.networks], float)
+        self.models, self.tried = {}, {}
+        for metric, warp in self.warps.items():
+            means = warp(self.values[metric])
+            if metric in self.problem.known:
+                self.tried[metric] = means, np.zeros(len(means))
+                continue
+            runs = [(i, run.metrics[metric]) for i, n in enumerate(self.networks) for run in n.runs]
+            rows, values = (np.array(column) for column in zip(*runs, strict=True))
+            scatter = np.bincount(rows, (warp(values) - means[rows]) ** 2)
+            noisy = is_noisy(history, metric)
+            self.models[metric] = GaussianProcess(features, groups, means, counts, scatter, noisy=noisy)
+            self.tried[metric] = self.models[metric].denoised() if noisy else (means, np.zeros(len(means)))
+        self.confidence = self._chance(self.tried, repeats=None)
+        if (baseline := history.baseline) in self.networks and not self.problem.fixed_limits:
+            self.confidence[self.networks.index(baseline)] = not violation(self.limits, baseline.means)
+        self.passed = np.array([n.is_complete and not violation(self.limits, n.means) for n in self.networks])
+        self.losses = self._losses(self.tried)
+        self.front = self.losses[self.best_of(self.passed & (self.confidence >= CONFIDENCE))]
+
+    def _most_telling(self, networks: list[Network]) -> list[Network]:
+        """The networks nearest to the front first, since only so many fit in the model."""
+        losses = np.array([self.history.losses(network) for network in networks])
+        excess = np.array([violation(self.limits, network.means) for network in networks])
+        scores = losses if losses.shape[1] == 2 else np.c_[losses, excess]
+        order: list[int] = []
+        rest = np.arange(len(networks))
+        while len(rest) and len(order) < MAX_MODELLED:
+            layer = pareto.front(scores[rest])
+            order += rest[layer].tolist()
+            rest = np.delete(rest, layer)
+        repeated_first = sorted(order, key=lambda i: len(networks[i].runs) == 1)
+        return [networks[i] for i in repeated_first[: 2 * MAX_MODELLED]]
+
+    def _warp(self, metric: str) -> Warp:
+        roles: list[Any] = [role for role in (*self.problem.objectives, *self.limits) if role.metric == metric]
+        bounds = [role.bound for role in roles if isinstance(role, Limit)]
+        exact = metric in self.problem.known or len({role.sign for role in roles}) > 1
+        return Warp.fit(self.values[metric], roles[0].sign, bounds, exact=exact)
+
+    def _features(self, points: Array, costs: dict[str, Array]) -> tuple[Array, Array]:
+        features, groups = features_of(self.problem, points)
+        for metric, seen in self._cost_ranges.items():
+            span = max(np.ptp(seen), 1.0) if self.warps[metric].log else np.ptp(seen) or 1.0
+            features = np.c_[features, np.clip((self.warps[metric](costs[metric]) - seen.mean()) / span, -9, 9)]
+            groups.append(-1)
+        return features, np.array(groups)
+
+    def _costs(self, points: Array) -> dict[str, Array]:
+        return dict(zip(self.problem.known, self.problem.costs(points).T, strict=True))
+
+    def _losses(self, estimates: Estimates) -> Array:
+        return np.stack([estimates[objective.metric][0] for objective in self.problem.objectives], 1)
+
+    def best_of(self, eligible: Array) -> list[int]:
+        """The front of some of the tried networks, by what they are believed to be worth."""
+        rows = np.flatnonzero(eligible)
+        return list(rows[pareto.front(self.losses[rows])].tolist())
+
+    def _chance(self, estimates: Estimates, repeats: int | None) -> Array:
+        """The chance of meeting the limits or, given `repeats`, of being shown to by that many trainings."""
+        chance = np.ones(len(next(iter(estimates.values()))[0]))
+        for limit in self.limits:
+            warp, (mean, deviation) = self.warps[limit.metric], estimates[limit.metric]
+            margin = limit.sign * warp.sign * (warp(limit.bound) - mean)
+            noise = self.models[limit.metric].noise if limit.metric in self.models else 0.0
+            baseline = self.history.baseline
+            doubt = noise**2 / len(baseline.runs) if limit.relative and baseline else 0.0
+            variance = deviation**2
+            if repeats is None:
+                variance = variance + doubt
+            else:
+                left = variance * noise**2 / (noise**2 + repeats * variance + TINY)
+                margin, variance = margin - ndtri(CONFIDENCE) * np.sqrt(left + doubt), variance - left
+            chance *= np.where(variance > 0, ndtr(margin / np.sqrt(np.maximum(variance, TINY))), margin >= 0)
+        return chance
+
+    def _improvement(self, estimates: Estimates) -> Array:
+        """The expected gain in the objective or, with two, in the area that the front dominates."""
+        names = [objective.metric for objective in self.problem.objectives]
+        if not len(self.front):
+            return np.ones(len(estimates[names[0]][0]))
+
+        def shortfall(axis: int, levels: Array) -> Array:
+            mean, deviation = (column[:, None] for column in estimates[names[axis]])
+            stretch = self.warps[names[axis]].stretch((levels + np.minimum(levels, mean)) / 2)
+            return np.asarray(_shortfall(levels, mean, deviation) * stretch)
+
+        if len(names) == 1:
+            return shortfall(0, self.front[:, 0])[:, 0]
+        corner = self.losses.max(0) + 0.1 * np.ptp(self.losses, axis=0) + 1e-9
+        widths = np.diff(shortfall(0, np.r_[self.front[:, 0], corner[0]]), prepend=0)
+        return np.asarray((np.maximum(widths, 0) * shortfall(1, np.r_[corner[1], self.front[:, 1]])).sum(1))
+
+    @cached_property
+    def _success_model(self) -> GaussianProcess | None:
+        failed = [n.point for n in self.history.networks.values() if not n.runs and not n.is_running]
+        if not failed:
+            return None
+        points = np.vstack([failed[-MAX_MODELLED // 4 :], self.points])
+        labels = np.r_[-np.ones(len(points) - len(self.points)), np.ones(len(self.points))]
+        features, groups = features_of(self.problem, points)
+        return GaussianProcess(features, np.array(groups), labels, labels**2, labels * 0, noisy=False)
+
+    def _estimate(self, points: Array, costs: dict[str, Array]) -> Estimates:
+        features = self._features(points, costs)[0]
+        exact = {metric: (self.warps[metric](cost), np.zeros(len(cost))) for metric, cost in costs.items()}
+        return exact | {metric: model.predict(features) for metric, model in self.models.items()}
+
+    def expect_running(self) -> None:
+        """Count on running trials to turn out as predicted, so that workers do not crowd one spot."""
+        points = np.array([n.point for n in self.history.networks.values() if not n.runs and n.is_running])
+        if not len(points):
+            return
+        costs = self._costs(points)
+        estimates = self._estimate(points, costs)
+        likely = self._chance(estimates, self._repeats) > 0.5
+        losses = np.vstack([self.front, self._losses(estimates)[likely]])
+        self.front = losses[pareto.front(losses)]
+        for model in self.models.values():
+            model.expect(self._features(points, costs)[0])
+
+    def can_gain(self, points: Array) -> Array:
+        """False where the known costs alone rule a point out."""
+        costs = self._costs(points)
+        possible = np.isfinite(self.problem.costs(points)).all(1)
+        for limit in self.limits:
+            if limit.metric in costs:
+                possible &= limit.excess(costs[limit.metric]) <= 0
+        (first, *others) = (objective.metric for objective in self.problem.objectives)
+        settled = self.passed & (self.confidence >= CONFIDENCE)
+        if not others and first in costs and settled.any():
+            possible &= self.warps[first](costs[first]) < self.losses[settled].min()
+        return np.asarray(possible)
+
+    def gain(self, points: Array) -> Array:
+        """What training each new point is expected to gain, or -1 where it is sure to gain nothing."""
+        gains, possible = np.full(len(points), -1.0), self.can_gain(points)
+        if possible.any():
+            points = points[possible]
+            estimates = self._estimate(points, self._costs(points))
+            gains[possible] = self._improvement(estimates) * self._chance(estimates, self._repeats)
+            if self._success_model:
+                mean, deviation = self._success_model.predict(features_of(self.problem, points)[0])
+                gains[possible] *= ndtr(mean / deviation) ** 2
+        return gains
+
+    def best_repeat(self) -> tuple[Network, float] | None:
+        """The network that another training would tell most about, and the gain expected of it."""
+        estimates = dict(self.tried)
+        for objective in self.problem.objectives:
+            if model := self.models.get(objective.metric):  # repeats reveal only part of the doubt
+                mean, deviation = estimates[objective.metric]
+                revealed = deviation / np.sqrt(deviation**2 + model.noise**2 / self._repeats + TINY)
+                estimates[objective.metric] = mean, deviation * revealed
+        gains = self._improvement(estimates) * self._chance(self.tried, self._repeats)
+        gains *= [network.is_repeatable and not network.is_running for network in self.networks]
+        gains *= np.any([deviation > 0 for _, deviation in self.tried.values()], axis=0)
+        best = int(gains.argmax())
+        return (self.networks[best], float(gains[best])) if gains[best] > 1e-9 else None
+
+    def picks(self) -> list[int]:
+        """The front of the networks that surely meet the limits, or else the likeliest of those that seem to."""
+        sure = self.best_of(self.passed & (self.confidence >= CONFIDENCE))
+        if sure or not self.passed.any():
+            return sure
+        return [int(np.argmax(np.where(self.passed, self.confidence, -1)))]

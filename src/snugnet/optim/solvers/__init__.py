@@ -1,0 +1,1 @@
+"""Solvers: each proposes the next config from the trials so far."""
