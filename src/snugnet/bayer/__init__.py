@@ -1,0 +1,1 @@
+"""Running demosaicing models on Bayer mosaics. No files but models, no torch."""

@@ -1,0 +1,1 @@
+"""Camera files in, developed pictures out. No torch."""

@@ -1,0 +1,1 @@
+"""Built-in tasks: a space, a cost and an evaluate each."""

@@ -1,0 +1,1 @@
+"""Training that knows no task's details."""
