@@ -52,7 +52,7 @@ def demosaic(
     >>> demosaic(np.array([[200, 100], [100, 50]], np.uint8), "RGGB")[0, 0].tolist()
     [200, 100, 50]
     """
-    given, pattern, network = _check_mosaic(mosaic), check_pattern(pattern), load_model(model)
+    given, pattern, network = check_mosaic(mosaic), check_pattern(pattern), load_model(model)
     if threads is not None and (not isinstance(threads, numbers.Integral) or threads < 1):
         raise SnugnetError(f"threads must be a whole number, 1 or more, not {threads!r}.")
     threads = int(threads or cores())
@@ -60,7 +60,7 @@ def demosaic(
     native = np.dtype(np.float32) if given.dtype.kind == "f" else given.dtype.newbyteorder("=")
     samples = _as_rows(given, native)
     bands = _bands(samples.shape, network, threads)
-    levels = resolve_levels(samples, pattern, black, white, gains, linear, _extremes(samples, white, bands, threads))
+    levels = resolve_levels(samples, pattern, black, white, gains, linear, extremes(samples, white, threads))
     if kernel.is_available():
         engine: Callable[[Array, int], None] = kernel.Kernel(network, samples, pattern, levels)
     else:
@@ -82,7 +82,7 @@ def demosaic(
     return out
 
 
-def _check_mosaic(mosaic: ArrayLike) -> Array:
+def check_mosaic(mosaic: ArrayLike) -> Array:
     array = np.asarray(mosaic)
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
@@ -90,9 +90,13 @@ def _check_mosaic(mosaic: ArrayLike) -> Array:
         raise SnugnetError(f"A mosaic is an H x W array of at least 2 x 2; this has shape {array.shape}.")
     if array.dtype.kind != "f" and array.dtype.name not in ("uint8", "uint16"):
         raise SnugnetError(f"A mosaic holds uint8, uint16 or floats, not {array.dtype}. Convert it with astype.")
-    if array.size > MAX_PIXELS:
-        raise SnugnetError(f"The mosaic has {array.size / 1e6:.0f} megapixels, and the limit is {MAX_PIXELS / 1e6:.0f}.")
+    check_size(*array.shape)
     return array
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise SnugnetError(f"{width} x {height} is over the limit of {MAX_PIXELS // 10**6} megapixels.")
 
 
 def _check_out(out: Array, mosaic: Array) -> Array:
@@ -122,11 +126,13 @@ def _bands(shape: tuple[int, ...], model: Model, threads: int) -> list[slice]:
     return [slice(top, bottom) for top, bottom in itertools.pairwise(edges)]
 
 
-def _extremes(mosaic: Array, white: float | None, bands: list[slice], threads: int) -> tuple[float, float]:
+def extremes(mosaic: Array, white: float | None, threads: int | None = None) -> tuple[float, float]:
+    """Bounds on the samples. They are looked at only where the levels depend on them."""
     if mosaic.dtype == np.uint8 or (mosaic.dtype == np.uint16 and white is not None):
         return 0, np.iinfo(mosaic.dtype).max
     is_float = mosaic.dtype.kind == "f"
-    found = np.array(in_parallel(lambda band: (mosaic[band].min() if is_float else 0, mosaic[band].max()), bands, threads))
+    parts = np.array_split(mosaic, min(mosaic.size // 2**21 + 1, len(mosaic)))
+    found = np.array(in_parallel(lambda part: (part.min() if is_float else 0, part.max()), parts, threads), float)
     if not (np.abs(found) <= MAX_FLOAT).all():
         row, column = np.argwhere(~(np.abs(mosaic) <= MAX_FLOAT))[0]
         raise SnugnetError(f"The mosaic holds {mosaic[row, column]} at row {row}, column {column}. Fill in bad pixels first.")

@@ -9,8 +9,8 @@ from snugnet.bayer.architecture import GATE_FLOOR, MOSAIC, SAMPLES_OF_COLOUR, Ki
 from snugnet.bayer.model import Model
 from snugnet.bayer.patterns import Array
 
-ONE = 2**14  # white in the mosaic, which leaves a bit for values above it
-HEADROOM = 1.5  # over the ranges measured on extreme input; beyond that, activations saturate
+ONE = 2**13  # white in the mosaic. One bit is left for values above it, and one for adding two rows.
+FULL_RANGE = 2**14  # for an activation's range on extreme input. Far beyond that, it saturates.
 SHIFT = 12  # from a sum down to an activation
 # With |activation| <= 2^15, a sum fits if the weights' magnitudes add up to less than 2^16.
 WEIGHT_BUDGET = 2**16 - 2**12
@@ -20,17 +20,22 @@ WEIGHT_BUDGET = 2**16 - 2**12
 class FixedPoint:
     """Weights in the order in which the kernel reads them, and `factors` that turn sums into floats."""
 
-    weights: Array  # int16: layer, source, output, input pair, row, column, member of the pair
+    weights: Array  # int16: layer, source, output, Winograd term, input pair, column, member of the pair
     factors: Array  # float32, by layer and output: see `quantise`
 
 
-def _rounded(layer: Layer, weights: Array) -> Array:
-    """Integers whose filters still sum to exactly zero, where the layer needs that for flat colour."""
-    whole = np.round(weights)
-    for samples in SAMPLES_OF_COLOUR if layer.kind in (Kind.STATE, Kind.TAIL) else ():
-        whole[:, samples[0], 1, 1] -= whole[:, samples].sum((1, 2, 3))
-    if layer.kind is Kind.DETAIL:
-        whole[:, 1, 1, 1] -= whole[:, :4].sum((1, 2, 3))
+def _winograd(weights: Array) -> Array:
+    """Three rows of each filter become four terms."""
+    top, middle, bottom = np.moveaxis(weights, 2, 0)
+    return np.stack([top, (top + middle + bottom) / 2, (top - middle + bottom) / 2, bottom], 2)
+
+
+def _rounded(layer: Layer, terms: Array) -> Array:
+    """Only the second term sees a flat picture. Where its sum was zero, it stays exactly zero."""
+    whole = np.round(terms)
+    zero_sums = {Kind.STATE: SAMPLES_OF_COLOUR, Kind.TAIL: SAMPLES_OF_COLOUR, Kind.DETAIL: ([1, 0, 2, 3],)}
+    for samples in zero_sums.get(layer.kind, ()):
+        whole[:, samples[0], 1, 1] -= whole[:, samples, 1].sum((1, 2))
     return np.asarray(whole)
 
 
@@ -41,9 +46,11 @@ def quantise(model: Model) -> FixedPoint:
     all_weights, factors = [], []
     for layer in model.architecture.layers:
         per_step = model.weights[layer.name] / np.concatenate([units[s] for s in layer.sources])[:, None, None]
-        magnitudes = np.abs(per_step).reshape(layer.channels, -1) + 1e-30
-        finest = np.minimum(WEIGHT_BUDGET / magnitudes.sum(1), 32000 / magnitudes.max(1))
-        units[layer.name] = 2**15 / HEADROOM / np.maximum(model.ranges[layer.name], 1e-4).astype(float)
+        terms = _winograd(per_step)
+        by_term = np.abs(terms).sum((1, 3)) + 1e-30
+        in_one_sum = np.maximum(by_term[:, :3].sum(1), by_term[:, 1:].sum(1))
+        finest = np.minimum(WEIGHT_BUDGET / in_one_sum, 32000 / (np.abs(terms).max((1, 2, 3)) + 1e-30))
+        units[layer.name] = FULL_RANGE / np.maximum(model.ranges[layer.name], 1e-4).astype(float)
         if layer.kind is Kind.GATE:  # its channels are added up, so they share a scale
             scale = np.full(layer.channels, finest.min())
             factors.append(GATE_FLOOR * scale * layer.channels)
@@ -53,7 +60,7 @@ def quantise(model: Model) -> FixedPoint:
                 units[layer.name] = units[layer.previous]
             else:
                 states = (model.ranges[other.name] for other in model.architecture.layers if other.gate)
-                units[layer.name] = 2**15 / HEADROOM / np.max([np.maximum(r, 1e-4) for r in states], 0)
+                units[layer.name] = FULL_RANGE / np.max([np.maximum(r, 1e-4) for r in states], 0)
             factors.append(units[layer.name] / scale * layer.channels)
         elif layer.kind is Kind.TAIL:
             scale = finest
@@ -62,7 +69,7 @@ def quantise(model: Model) -> FixedPoint:
             scale = np.minimum(finest, units[layer.name] * 2**SHIFT)
             units[layer.name] = scale / 2**SHIFT
             factors.append(1 / scale)
-        whole = _rounded(layer, per_step * scale[:, None, None, None])
+        whole = _rounded(layer, terms * scale[:, None, None, None])
         for part in np.split(whole, np.cumsum(list(layer.sources.values()))[:-1], axis=1):
-            all_weights.append(part.reshape(layer.channels, -1, 2, 3, 3).transpose(0, 1, 3, 4, 2).ravel())
+            all_weights.append(part.reshape(layer.channels, -1, 2, 4, 3).transpose(0, 3, 1, 4, 2).ravel())
     return FixedPoint(np.concatenate(all_weights).astype(np.int16), np.concatenate(factors).astype(np.float32))

@@ -12,7 +12,6 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import platformdirs
 
 from snugnet.bayer.architecture import Architecture
@@ -68,11 +67,15 @@ def _compile(architecture: Architecture, dtype: str, linear: bool) -> bytes:
     from snugnet.bayer.schedule import schedule
 
     target = hl.get_target_from_environment()  # this processor, unless HL_TARGET names another
-    pipeline = Pipeline(architecture, dtype, linear)
+    tables = hl.ImageParam(hl.Int(16), 1, "weights"), hl.ImageParam(hl.Float(32), 1, "factors")
+    for table in tables:
+        table.dim(0).set_min(0)
+    pipeline = Pipeline(architecture, dtype, linear, *tables)
+    arguments = [pipeline.mosaic, *tables, pipeline.levels]
     schedule(pipeline, target)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "kernel.o"
-        pipeline.rgb.compile_to_object(str(path), pipeline.arguments, "demosaic", target.with_feature(hl.TargetFeature.NoBoundsQuery))
+        pipeline.rgb.compile_to_object(str(path), arguments, "demosaic", target.with_feature(hl.TargetFeature.NoBoundsQuery))
         return path.read_bytes()
 
 

@@ -31,12 +31,16 @@ class Levels:
         return np.array([self.black, *self.scales, *(1 / self.scales), self.ceiling], np.float32)
 
 
-def grey_world(mosaic: Array, pattern: str, black: float, largest: float) -> tuple[float, float, float]:
-    """Gains that make the mosaic's mean grey, from an even sample of its cells."""
+def grey_world(
+    mosaic: Array, pattern: str, black: float, largest: float, clipped: float = math.inf
+) -> tuple[float, float, float]:
+    """Gains that make the mosaic's mean grey, from an even sample of its cells that are not clipped."""
     stride = max(int(math.sqrt(mosaic.size / 4 / SURVEYED_CELLS)), 1)
-    means = np.zeros(3)
-    for where, colour in sites(pattern):
-        means[colour] += (mosaic[where][::stride, ::stride].mean(dtype=float) - black) / (2 if colour == 1 else 1)
+    whole_cells = mosaic[: len(mosaic) // 2 * 2, : mosaic.shape[1] // 2 * 2]
+    cells = np.array([whole_cells[where][::stride, ::stride] for where, _ in sites(pattern)], np.float32).reshape(4, -1)
+    usable = (cells.max(0) < clipped).astype(np.float32)
+    colours = [colour for _, colour in sites(pattern)]
+    means = np.bincount(colours, ((cells - black) * usable).sum(1, dtype=float)) / [1, 2, 1]
     if not (means > 0).all():
         return 1.0, 1.0, 1.0
     red, green, blue = np.clip(means[1] / means, 1 / largest, largest).tolist()
@@ -53,7 +57,7 @@ def check_gains(gains: Sequence[float]) -> tuple[float, float, float]:
     return red, green, blue
 
 
-def _level(name: str, value: float) -> float:
+def check_level(name: str, value: float) -> float:
     try:
         if np.ndim(value) == 0 and math.isfinite(value):
             return float(value)
@@ -72,12 +76,12 @@ def resolve_levels(
     extremes: tuple[float, float],
 ) -> Levels:
     """Check what was given and estimate the rest. `extremes` bound the mosaic's values."""
-    black, (lowest, highest) = _level("black", black), extremes
+    black, (lowest, highest) = check_level("black", black), extremes
     linear = mosaic.dtype != np.uint8 if linear is None else bool(linear)
     is_float = mosaic.dtype.kind == "f"
     if white is None:  # the next power of two: 4095 for 12-bit data
         white = 2.0 ** math.ceil(math.log2(max(highest, black + 1, 1) + 1)) - 1 if not is_float else black
-    elif (white := _level("white", white)) <= black:
+    elif (white := check_level("white", white)) <= black:
         raise SnugnetError(f"white ({white:g}) must be above black ({black:g}).")
     reach = max(highest - black, black - lowest)
     if is_float and reach > white - black:
@@ -86,4 +90,5 @@ def resolve_levels(
         span = max(white - black, reach / 2**14)
     if gains is None:
         gains = grey_world(mosaic, pattern, black, LARGEST_ESTIMATED_GAIN) if linear else (1, 1, 1)
-    return Levels(black, max(span, 1e-30), white, check_gains(gains), linear)
+    ceiling = white if is_float else min(max(white, 0), np.iinfo(mosaic.dtype).max)
+    return Levels(black, max(span, 1e-30), ceiling, check_gains(gains), linear)

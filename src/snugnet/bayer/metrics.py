@@ -41,23 +41,30 @@ def to_lab(picture: Array) -> Array:
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
 
 
-def artefacts(truth: Array, estimate: Array) -> tuple[float, float]:
-    """The percentages of pixels with zipper effect and with false colour.
+class Artefacts:
+    """The percentages of pixels with zipper effect and with false colour, against one true picture.
 
     Zipper: the difference to the neighbour that is most alike in the truth has grown noticeably.
     False colour: the chroma (a*, b*) is noticeably wrong.
     """
-    right, made = to_lab(truth), to_lab(estimate)
-    _, height, width = right.shape
 
-    def difference(lab: Array, dy: int, dx: int) -> Array:
-        step = lab[:, 1:-1, 1:-1] - lab[:, 1 + dy : height - 1 + dy, 1 + dx : width - 1 + dx]
-        return np.asarray(np.sqrt(np.square(step).sum(0)))
+    def __init__(self, truth: Array) -> None:
+        self._lab = to_lab(truth)
+        _, height, width = self._lab.shape
+        self._pixels = np.arange(height * width).reshape(height, width)[1:-1, 1:-1].ravel()
+        self._differences, self._neighbours = np.full(len(self._pixels), np.inf, np.float32), self._pixels
+        for offset in (dy * width + dx for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx):
+            differences = self._difference(self._lab, self._pixels + offset)
+            self._neighbours = np.where(differences < self._differences, self._pixels + offset, self._neighbours)
+            self._differences = np.minimum(differences, self._differences)
 
-    nearest, becomes = np.full((2, height - 2, width - 2), np.inf, np.float32)
-    for dy, dx in ((y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x):
-        before = difference(right, dy, dx)
-        becomes = np.where(before < nearest, difference(made, dy, dx), becomes)
-        nearest = np.minimum(nearest, before)
-    chroma_error = np.hypot(*(made - right)[1:])
-    return 100 * float(np.mean(becomes - nearest > JUST_NOTICEABLE)), 100 * float(np.mean(chroma_error > JUST_NOTICEABLE))
+    def _difference(self, lab: Array, neighbours: Array) -> Array:
+        steps = lab[:, 1:-1, 1:-1].reshape(3, -1) - lab.reshape(3, -1).take(neighbours, 1)
+        return np.asarray(np.sqrt(np.square(steps).sum(0)))
+
+    def __call__(self, estimate: Array) -> dict[str, float]:
+        lab = to_lab(estimate)
+        growth = self._difference(lab, self._neighbours) - self._differences
+        chroma_error = np.sqrt(np.square(lab[1:] - self._lab[1:]).sum(0))
+        errors = {"zipper": growth, "false_colour": chroma_error}
+        return {name: 100 * float(np.mean(error > JUST_NOTICEABLE)) for name, error in errors.items()}

@@ -4,70 +4,77 @@ from typing import Any
 
 import halide as hl
 
-from snugnet.bayer.architecture import Kind
-from snugnet.bayer.pipeline import CACHE_BYTES, Convolution, Pipeline, channel, member, pair, value, x, y
+from snugnet.bayer.architecture import MOSAIC, Kind
+from snugnet.bayer.pipeline import Convolution, Pipeline, channel, line, member, pair, row, term, value, x, y
 
-strip, block, lane, group, within = (hl.Var(name) for name in ("strip", "block", "lane", "group", "within"))
+strip, block, lane, group, within = map(hl.Var, ["strip", "block", "lane", "group", "within"])
 ROUND_UP, GUARD = hl.TailStrategy.RoundUp, hl.TailStrategy.GuardWithIf
+CACHE_BYTES = 256 * 1024  # what a strip's rows should take
+BYTES_PER_CHANNEL = 16  # of each cell in a strip: four rows and four terms
 
 
 def schedule(pipeline: Pipeline, target: Any) -> None:
+    architecture, rgb, walk = pipeline.architecture, pipeline.rgb, pipeline.walk
     lanes = target.natural_vector_size(hl.Int(32))
     width = 2 * lanes  # cells in a block
-    radius = pipeline.architecture.radius
-    bytes_per_cell = 4 * 2 * sum(layer.channels for layer in pipeline.architecture.layers if layer.kind is not Kind.GATE)
-    strip_cells = min(max(CACHE_BYTES // bytes_per_cell // 64 * 64, 256), 1024)
-    stored_cells = strip_cells + width * (radius + 2)  # every layer may round its row up to a block
-    rgb, walk = pipeline.rgb, pipeline.walk
-    write = rgb.update().split(value, strip, value, 6 * (strip_cells - 2 * radius - 1), GUARD)
-    write.reorder(value, walk.x, walk.y, strip).vectorize(value, 4 * lanes, GUARD).never_partition([walk.x, walk.y, strip])
+    cell_bytes = BYTES_PER_CHANNEL * sum(layer.channels for layer in architecture.layers)
+    strip_cells = min(max(CACHE_BYTES // cell_bytes // 64 * 64, 256), 1024)
+    stored_cells = strip_cells + 2 * width * (architecture.radius + 2) + lanes  # each stage may round up to a block
+    write = rgb.update().split(value, strip, value, 6 * (strip_cells - 2 * architecture.radius - 1), GUARD)
+    write.reorder(value, walk.x, walk.y, strip).vectorize(value, 4 * lanes, GUARD)
+    write.never_partition([walk.x, walk.y, strip])
 
-    def slide(stage: Any, rows: int) -> None:
-        stage.store_at(rgb, strip).hoist_storage_root().compute_at(rgb, walk.y).fold_storage(y, rows)
+    def slide(stage: Any, steps: int) -> Any:
+        stage.store_at(rgb, strip).hoist_storage_root().compute_at(rgb, walk.y)
+        return stage.fold_storage(y, 1 << (steps - 1).bit_length())
 
-    def rows_behind(count: int) -> int:
-        return 1 << count.bit_length()
+    def slide_pairs(stage: Any, channels: int, steps: int) -> Any:
+        return slide(stage, steps).bound(member, 0, 2).bound(pair, 0, channels // 2).bound_storage(x, stored_cells)
 
-    slide(pipeline.padded, rows_behind(radius))
-    pipeline.padded.bound(pair, 0, 2).bound_storage(x, 2 * stored_cells).vectorize(x, width, ROUND_UP)
-    slide(pipeline.cells, rows_behind(radius + 1))
-    pipeline.cells.bound(member, 0, 2).bound(pair, 0, 2).bound_storage(x, stored_cells)
-    pipeline.cells.split(x, block, lane, lanes, ROUND_UP).reorder(member, lane, block, pair).vectorize(member).vectorize(lane)
+    padded = slide(pipeline.padded, pipeline.steps_kept[MOSAIC]).bound(line, 0, 4)
+    padded.bound_storage(x, 2 * stored_cells).vectorize(x, width, ROUND_UP)
+    cells = slide_pairs(pipeline.cells, 4, pipeline.steps_kept[MOSAIC]).bound(row, 0, 2)
+    cells.vectorize(member).vectorize(x, lanes, ROUND_UP)
+    lines = slide(pipeline.lines, 1).bound(line, 0, 4).align_bounds(value, 6)
+    lines.split(value, block, lane, 6 * width, ROUND_UP).reorder(lane, line, block).vectorize(lane, 2 * lanes).unroll(lane)
+    words = pipeline.words.compute_at(lines, block).bound(line, 0, 4).split(value, x, value, 3, ROUND_UP)
+    words.split(x, x, lane, lanes, ROUND_UP).reorder(value, lane, line, x).unroll(value).unroll(line).vectorize(lane)
 
-    rows = pipeline.rows
-    slide(rows, 1)
-    rows.bound(pair, 0, 2).align_bounds(value, 6).split(value, x, value, 6, ROUND_UP).split(x, block, lane, width, ROUND_UP)
-    rows.reorder(value, lane, pair, block).unroll(value).unroll(pair).vectorize(lane)
-
-    consumer = rows
+    consumer = lines
     for convolution in reversed(pipeline.convolutions):
-        result, layer = convolution.result, convolution.layer
+        result, layer = convolution.result.bound(row, 0, 2), convolution.layer
         outputs = _outputs_at_once(layer.channels, target)
         if layer.kind in (Kind.GATE, Kind.TAIL):  # only read where they are made, so never stored as rows
-            result.compute_at(consumer, block).bound(channel, 0, layer.channels)
-            result.split(channel, group, within, outputs).reorder(x, within, group).vectorize(x, width, ROUND_UP).unroll(within)
-            for extra in convolution.extras:
-                extra.compute_at(consumer, block).vectorize(x, width, ROUND_UP)
+            result.compute_at(consumer, block).bound(channel, 0, layer.channels).split(channel, group, within, outputs)
+            result.reorder(x, row, within, group).vectorize(x, width, ROUND_UP).unroll(row)
+            if convolution.share is not None:
+                convolution.share.compute_at(consumer, block).vectorize(x, width, ROUND_UP)
         else:
-            slide(result, rows_behind(pipeline.architecture.depth + 3 if layer.gate and consumer is not rows else 2))
-            result.bound(member, 0, 2).bound(pair, 0, layer.channels // 2).bound_storage(x, stored_cells)
+            consumer = slide_pairs(result, layer.channels, pipeline.steps_kept[layer.name])
             result.split(x, block, lane, width, ROUND_UP).split(pair, group, within, outputs // 2)
-            result.reorder(member, lane, within, group, block).unroll(member).vectorize(lane).unroll(within)
-            consumer = result
-        _schedule_sums(convolution, lanes)
+            result.reorder(member, lane, row, within, group, block).unroll(member).vectorize(lane).unroll(row)
+        for transform, channels in zip(convolution.transforms, layer.sources.values(), strict=True):
+            slide_pairs(transform, channels, 1).bound(term, 0, 4).split(x, block, lane, lanes, ROUND_UP)
+            transform.reorder(member, lane, term, block).vectorize(member).vectorize(lane).unroll(term)
+        _schedule_sums(convolution, lanes, is_arm=target.arch == hl.TargetArch.ARM)
 
 
 def _outputs_at_once(channels: int, target: Any) -> int:
     """Two vectors of sums for each output channel, with registers to spare for the operands."""
     has_32_registers = target.arch == hl.TargetArch.ARM or target.natural_vector_size(hl.Int(32)) > 8
-    return next(count for count in ((8, 6, 4, 2) if has_32_registers else (4, 6, 2)) if channels % count == 0)
+    return next(count for count in ((8, 6, 4, 2) if has_32_registers else (4, 2)) if channels % count == 0)
 
 
-def _schedule_sums(convolution: Convolution, lanes: int) -> None:
+def _schedule_sums(convolution: Convolution, lanes: int, *, is_arm: bool) -> None:
     sums = convolution.sums
-    sums.compute_at(convolution.result, group).store_in(hl.MemoryType.Register)
+    spilled = sums.in_().compute_at(convolution.result, group).vectorize(x, 2 * lanes, ROUND_UP).unroll(channel)
+    sums.compute_at(spilled, term).store_in(hl.MemoryType.Register)
     sums.split(x, block, lane, lanes, ROUND_UP).vectorize(lane).unroll(block).unroll(channel)
     for index, window in enumerate(convolution.windows):
-        update = sums.update(index).split(x, block, lane, lanes, ROUND_UP)
-        update.reorder(window.x, lane, block, channel, window.y, window.z, window.w)
-        update.atomic().vectorize(window.x).vectorize(lane).unroll(block).unroll(channel).unroll(window.y)
+        update = sums.update(index)
+        if is_arm:  # NEON has no 16-bit dot product: it loads a pair apart, and multiplies and accumulates each
+            update.reorder(x, channel, window.x, window.y, window.z).vectorize(x, 2 * lanes, ROUND_UP).unroll(window.x)
+        else:
+            update.split(x, block, lane, lanes, ROUND_UP).reorder(window.x, lane, block, channel, window.y, window.z)
+            update.atomic().vectorize(window.x).vectorize(lane).unroll(block)
+        update.unroll(channel).unroll(window.y)

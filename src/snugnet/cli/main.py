@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from snugnet.cli import search_command, search_demosaic, train
+from snugnet.cli import demosaic, evaluate, export, report, search_command, search_demosaic, train
 from snugnet.cli.terminal import LogToTerminal, messages
 from snugnet.errors import SnugnetError
 
@@ -21,6 +21,10 @@ search.command("demosaic")(search_demosaic.run)
 search.command("command")(search_command.run)
 app.add_typer(search, name="search")
 app.command("train")(train.run)
+app.command("report")(report.run)
+app.command("export")(export.run)
+app.command("evaluate")(evaluate.run)
+app.command("demosaic")(demosaic.run)
 
 
 def main() -> None:

@@ -14,19 +14,19 @@ from snugnet.optim.space import Config, is_number
 from snugnet.tasks.programs import Program
 
 MIN_REPEATS = 5
-MIN_SECONDS = 0.5
+MIN_SECONDS = 1.0
 BOARD_TIMEOUT = 600
 
 
 def time_call(call: Callable[[], object]) -> float:
-    """The median in milliseconds, after a warm-up."""
+    """The fastest tenth's time in milliseconds, after a warm-up: other programs only ever add time."""
     call()
     seconds: list[float] = []
     while len(seconds) < MIN_REPEATS or sum(seconds) < MIN_SECONDS:
         began = time.perf_counter()
         call()
         seconds.append(time.perf_counter() - began)
-    return 1000 * float(np.median(seconds))
+    return 1000 * float(np.quantile(seconds, 0.1))
 
 
 def time_on_board(command: str, model: Path) -> float:
@@ -38,27 +38,40 @@ def time_on_board(command: str, model: Path) -> float:
 
 
 class LatencyPredictor:
-    """A non-negative linear fit to a few timed networks. Their times are kept in `store`, for resuming."""
+    """A non-negative linear fit to every network timed so far. The times are kept in `store`, for resuming."""
 
     def __init__(
         self,
         features: Callable[[Config], Sequence[float]],
-        measure: Callable[[Config], float],
+        timer: Callable[[Config], float],
         probes: Sequence[Config],
         store: Path | None,
     ) -> None:
-        self._features = features
+        self._features, self._timer, self._store = features, timer, store
+        self._timed: list[list[float]] = []  # each row is features, then milliseconds
         if store and store.exists():
             try:
-                times = np.array(json.loads(store.read_bytes()), float).reshape(len(probes))
-            except (ValueError, TypeError) as error:
-                raise SnugnetError(f"{store} is damaged ({error}).") from None
-        else:
-            times = np.array([measure(probe) for probe in probes])
-            if store:
-                write_atomically(store, json.dumps(times.tolist()).encode())
-        relative = np.array([features(probe) for probe in probes]) / np.maximum(times, 1e-9)[:, None]
-        self._weights = nnls(relative, np.ones(len(probes)))[0]
+                self._timed = json.loads(store.read_bytes())
+                self._fit()
+            except (ValueError, TypeError, IndexError) as error:
+                raise SnugnetError(f"{store} is damaged ({error}). Delete it to time the networks again.") from None
+        for probe in probes[len(self._timed) :]:
+            self.measure(probe)
 
-    def __call__(self, config: Config) -> float:
+    def _fit(self) -> None:
+        timed = np.array(self._timed, float)
+        relative = timed[:, :-1] / np.maximum(timed[:, -1:], 1e-9)
+        weights = nnls(relative, np.ones(len(timed)))[0]
+        # Err on the fast side: a wrong "too slow" is never corrected, but a wrong "fast enough" is measured.
+        self._weights = weights / np.quantile(relative @ weights, 0.9)
+
+    def predict(self, config: Config) -> float:
         return float(self._weights @ self._features(config))
+
+    def measure(self, config: Config) -> float:
+        milliseconds = self._timer(config)
+        self._timed.append([*self._features(config), milliseconds])
+        if self._store:
+            write_atomically(self._store, json.dumps(self._timed).encode())
+        self._fit()
+        return milliseconds

@@ -8,9 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from snugnet.bayer.architecture import Architecture
+from snugnet.bayer.crops import WorstCrops
 from snugnet.bayer.demosaic import demosaic
+from snugnet.bayer.patterns import sample
+from snugnet.bayer.protocols import bilinear
 from snugnet.bayer.model import Model
 from snugnet.errors import SnugnetError, needs_extra
 from snugnet.optim.evaluation import current_trial
@@ -68,7 +72,16 @@ class DemosaicTask:
     def evaluate(self, config: Config, seed: int) -> dict[str, float]:
         model, scores = self.train(config, seed, self.steps)
         model.save(current_trial().folder / MODEL_FILE)
+        self._crops(model).save(current_trial().folder / "crops.png")
         return scores
+
+    def _crops(self, model: Model) -> Image.Image:
+        from snugnet.tasks.demosaic.network import EdgeNetwork  # the kernel would have to be compiled first
+
+        network, crops = EdgeNetwork.from_model(model), WorstCrops()
+        for truth in self.load(self.steps).held_out:
+            crops.add(truth, [bilinear(sample(truth), "RGGB"), network.demosaic(sample(truth))])
+        return crops.sheet()
 
 
 @dataclass(frozen=True)
@@ -87,9 +100,12 @@ class Timer:
         weights = {layer.name: rng.normal(0, 0.1, layer.weight_shape).astype(np.float32) for layer in architecture.layers}
         model = Model(architecture, weights, {layer.name: np.ones(layer.channels) for layer in architecture.layers})
         if self.command:
+            from snugnet.bayer.onnx_graph import to_onnx
+
             with tempfile.TemporaryDirectory() as folder:
-                model.save(Path(folder) / MODEL_FILE)
-                return time_on_board(self.command, Path(folder) / MODEL_FILE)
+                exported = Path(folder) / "model.onnx"
+                exported.write_bytes(to_onnx(model, linear=True))
+                return time_on_board(self.command, exported)
         frame = rng.integers(2**14, size=(self.height, self.width), dtype=np.uint16)
         return time_call(lambda: demosaic(frame, "RGGB", model=model, white=2**14 - 1, gains=(2, 1, 1.5)))
 
@@ -98,5 +114,5 @@ class Timer:
             architecture = Architecture(**config)
             return [1, architecture.params, sum(layer.channels for layer in architecture.layers)]
 
-        predict = LatencyPredictor(features, self, PROBES, store)
-        return lambda config: cost(config) | {"latency": predict(config)}, lambda config: {"latency": self(config)}
+        latency = LatencyPredictor(features, self, PROBES, store)
+        return lambda config: cost(config) | {"latency": latency.predict(config)}, lambda config: {"latency": latency.measure(config)}

@@ -1,0 +1,51 @@
+"""snugnet evaluate"""
+
+import functools
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from snugnet.cli.terminal import check_output, messages, print_table, progress
+from snugnet.files import replacing
+
+
+def run(
+    pictures: Annotated[Path, Argument(help="A folder of true pictures.")],
+    model: Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. [default: the shipped models]")] = None,
+    crops: Annotated[Path | None, Option(metavar="FILE.png", help="Write the last model's worst crops.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    force: Annotated[bool, Option("--force", help="Replace the crops.")] = False,
+) -> None:
+    """Score demosaicing models, and bilinear interpolation, on a folder of pictures."""
+    from snugnet.bayer.demosaic import demosaic
+    from snugnet.bayer.model import SHIPPED, load_model
+    from snugnet.bayer.protocols import Demosaicer, bilinear
+    from snugnet.raw.pictures import find_pictures
+    from snugnet.tasks.demosaic.scoring import score
+
+    demosaicers: dict[str, Demosaicer] = {"bilinear": bilinear}
+    for name in model or SHIPPED:
+        if name != "bilinear":
+            demosaicers[name] = functools.partial(demosaic, model=load_model(name))
+    if crops:
+        check_output(crops, force)
+    with progress() as bar:
+        rows, worst = score(bar.track(find_pictures(pictures), description="Scoring"), demosaicers)
+    if as_json:
+        print(json.dumps(rows))
+    else:
+        header = ["protocol", "model", "CPSNR dB", "PSNR R/G/B", "MSE R/G/B", "zipper %", "false colour %"]
+        print_table(header, map(_cells, rows))
+        messages.print(f"Means over {rows[0]['pictures']} pictures; ± is the standard error.")
+    if crops:
+        with replacing(crops) as partial:
+            worst.sheet(["truth", *(Path(name).name for name in demosaicers)]).save(partial, "PNG")
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    error = "" if row["cpsnr_error"] is None else f" ± {row['cpsnr_error']:.2f}"
+    by_channel = ("/".join(f"{row[f'{kind}_{colour}']:.1f}" for colour in "rgb") for kind in ("psnr", "mse"))
+    artefacts = (f"{row[name]:.1f}" for name in ("zipper", "false_colour"))
+    return [row["protocol"], row["model"], f"{row['cpsnr']:.2f}{error}", *by_channel, *artefacts]
