@@ -38,7 +38,9 @@ def difference(first, second):
 
 def libraw(path):
     with rawpy.imread(str(path)) as raw:
-        light = raw.postprocess(use_camera_wb=True, no_auto_bright=True, adjust_maximum_thr=0, gamma=(1, 1), output_bps=16)
+        light = raw.postprocess(
+            use_camera_wb=True, no_auto_bright=True, adjust_maximum_thr=0, gamma=(1, 1), output_bps=16
+        )
     return (255 * colour.cctf_encoding(light / 65535)).round().astype(np.uint8)
 
 
@@ -64,11 +66,19 @@ def main():
         for name in FILES:
             source, folder = (records.DATA / "raw" / name).resolve(), Path(scratch)
             dng = folder / f"linear-{source.stem}.dng"
-            subprocess.run([sys.executable, "-m", "snugnet", "demosaic", source, "-o", dng], capture_output=True, check=True)
+            subprocess.run(
+                [sys.executable, "-m", "snugnet", "demosaic", source, "-o", dng], capture_output=True, check=True
+            )
             row = [name, difference(snugnet.develop(source), libraw(source))]
             for editor in (darktable, rawtherapee):
                 theirs, ours = (rendered(editor, path, folder) for path in (source, dng))
-                problem = "cannot open the DNG" if ours is None else "opens the DNG, not the source" if theirs is None else None
+                problem = (
+                    "cannot open the DNG"
+                    if ours is None
+                    else "opens the DNG, not the source"
+                    if theirs is None
+                    else None
+                )
                 row.append(problem or difference(theirs, ours))
             rows.append(row)
     records.print_table(["file", "snugnet and LibRaw", "darktable", "RawTherapee"], rows)

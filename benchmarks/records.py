@@ -36,6 +36,8 @@ def fill(name, cases, measure):
 def interval(values, *, geometric=False, digits=2):
     """The mean and the half-width of its 95% interval."""
     values = np.log(values) if geometric else np.asarray(values, float)
+    if len(values) == 1:
+        return f"{np.exp(values[0]) if geometric else values[0]:.{digits}f}"
     mean, half = values.mean(), 1.96 * values.std(ddof=1) / np.sqrt(len(values))
     if geometric:
         mean, half = np.exp(mean), np.exp(mean) * half

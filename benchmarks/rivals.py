@@ -56,7 +56,6 @@ def nomad(function, box, budget, seed):
     ]
     if box.objectives > 1:
         settings += ["DMULTIMADS_OPTIMIZATION yes", "DIRECTION_TYPE ORTHO 2N"]
-    PyNomad.setSeed(seed)
     PyNomad.optimize(blackbox, list(box.start), list(box.low), list(box.high), settings)
 
 

@@ -135,5 +135,7 @@ def extremes(mosaic: Array, white: float | None, threads: int | None = None) -> 
     found = np.array(in_parallel(lambda part: (part.min() if is_float else 0, part.max()), parts, threads), float)
     if not (np.abs(found) <= MAX_FLOAT).all():
         row, column = np.argwhere(~(np.abs(mosaic) <= MAX_FLOAT))[0]
-        raise SnugnetError(f"The mosaic holds {mosaic[row, column]} at row {row}, column {column}. Fill in bad pixels first.")
+        raise SnugnetError(
+            f"The mosaic holds {mosaic[row, column]} at row {row}, column {column}. Fill in bad pixels first."
+        )
     return float(found.min()), float(found.max())

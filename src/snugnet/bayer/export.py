@@ -28,7 +28,9 @@ def checked_onnx(model: Model, *, linear: bool) -> bytes:
     exported = np.moveaxis(open_session(graph).run(None, {"mosaic": mosaic[None, None]})[0][0], 0, 2)
     expected = demosaic(mosaic, "RGGB", model=model, white=1, gains=(1, 1, 1), linear=linear)
     if not (difference := np.sqrt(np.mean((exported - expected) ** 2))) < ONNX_TOLERANCE:
-        raise SnugnetError(f"The ONNX graph differs from the model by {difference:.2g} of white, so it was not written.")
+        raise SnugnetError(
+            f"The ONNX graph differs from the model by {difference:.2g} of white, so it was not written."
+        )
     return graph
 
 

@@ -75,13 +75,17 @@ def _compile(architecture: Architecture, dtype: str, linear: bool) -> bytes:
     schedule(pipeline, target)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "kernel.o"
-        pipeline.rgb.compile_to_object(str(path), arguments, "demosaic", target.with_feature(hl.TargetFeature.NoBoundsQuery))
+        pipeline.rgb.compile_to_object(
+            str(path), arguments, "demosaic", target.with_feature(hl.TargetFeature.NoBoundsQuery)
+        )
         return path.read_bytes()
 
 
 def _object_code(architecture: Architecture, dtype: str, linear: bool, processor: str) -> bytes:
     """From the cache if it is there and whole. A checksum leads the file, since its contents get executed."""
-    identity = hashlib.sha256(repr((architecture, dtype, linear, processor, sys.platform, os.environ.get("HL_TARGET"))).encode())
+    identity = hashlib.sha256(
+        repr((architecture, dtype, linear, processor, sys.platform, os.environ.get("HL_TARGET"))).encode()
+    )
     for name in SOURCES:
         identity.update(Path(__file__).with_name(f"{name}.py").read_bytes())
     path = cache_folder() / f"{identity.hexdigest()[:32]}.kernel"
@@ -102,10 +106,14 @@ def _load(architecture: Architecture, dtype: str, linear: bool) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     code = _object_code(architecture, dtype, linear, llvm.get_host_cpu_features().flatten())
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine())
+    engine = llvm.create_mcjit_compiler(
+        llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine()
+    )
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    function: Any = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.POINTER(_Buffer)] * 5)(engine.get_function_address("demosaic"))
+    function: Any = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.POINTER(_Buffer)] * 5)(
+        engine.get_function_address("demosaic")
+    )
     function.engine = engine  # it owns the code
     return function
 

@@ -53,7 +53,9 @@ def check_gains(gains: Sequence[float]) -> tuple[float, float, float]:
     except (TypeError, ValueError):
         raise SnugnetError(f"gains must be three numbers, for R, G and B, not {gains!r}.") from None
     if not all(0 < gain <= LARGEST_GAIN_RATIO * min(values) < math.inf for gain in values):
-        raise SnugnetError(f"gains must be positive, and within {LARGEST_GAIN_RATIO:g} times of each other, not {gains!r}.")
+        raise SnugnetError(
+            f"gains must be positive, and within {LARGEST_GAIN_RATIO:g} times of each other, not {gains!r}."
+        )
     return red, green, blue
 
 

@@ -8,7 +8,9 @@ from snugnet.bayer.patterns import Array
 BORDER = 10
 SMALLEST_MSE = 1e-3  # a perfect picture must not swamp a mean of decibels
 JUST_NOTICEABLE = 2.3  # CIE76
-SRGB_TO_XYZ = np.array([[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.0721750], [0.0193339, 0.1191920, 0.9503041]])
+SRGB_TO_XYZ = np.array(
+    [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.0721750], [0.0193339, 0.1191920, 0.9503041]]
+)
 
 
 def inside(picture: Array) -> Array:

@@ -37,9 +37,17 @@ class Model:
         return self.architecture.macs_per_pixel
 
     def save(self, path: PathLike) -> None:
-        tensors = {f"{kind}/{name}": np.ascontiguousarray(array, np.float32)
-                   for kind in ("weights", "ranges") for name, array in getattr(self, kind).items()}
-        about = {"format": FORMAT, "family": "edge", "architecture": asdict(self.architecture), "training": self.training}
+        tensors = {
+            f"{kind}/{name}": np.ascontiguousarray(array, np.float32)
+            for kind in ("weights", "ranges")
+            for name, array in getattr(self, kind).items()
+        }
+        about = {
+            "format": FORMAT,
+            "family": "edge",
+            "architecture": asdict(self.architecture),
+            "training": self.training,
+        }
         write_atomically(Path(path), safetensors.numpy.save(tensors, {"snugnet": json.dumps(about)}))
 
 
@@ -55,7 +63,9 @@ def load_model(model: "PathLike | Model" = "default") -> Model:
         raise SnugnetError(f"model must be a name, a path or a loaded model, not {model!r}.")
     path = Path(__file__).parent / "models" / f"{model}.snug" if model in SHIPPED else Path(model).expanduser()
     if not path.is_file():
-        raise SnugnetError(f"There is no model file or shipped model called {str(model)!r}. {suggest(str(model), SHIPPED)}")
+        raise SnugnetError(
+            f"There is no model file or shipped model called {str(model)!r}. {suggest(str(model), SHIPPED)}"
+        )
     status = path.stat()
     return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))
 

@@ -56,7 +56,9 @@ def to_onnx(model: Model, *, linear: bool, mirror: bool = True) -> bytes:
         made[layer.name] = _layer(op, layer, model, made)
     missing = op("Add", made["tail"], op("Gather", made[MOSAIC], [base for _, _, base in OUTPUTS], axis=1))
     held = [*enumerate(COLOUR_OF_SAMPLE), *((position, colour) for position, colour, _ in OUTPUTS)]
-    values = op("Gather", op("Concat", made[MOSAIC], missing, axis=1), [held.index(key) for key in sorted(held)], axis=1)
+    values = op(
+        "Gather", op("Concat", made[MOSAIC], missing, axis=1), [held.index(key) for key in sorted(held)], axis=1
+    )
     x = op("DepthToSpace", values, blocksize=2)
     if linear:
         x = op("Mul", x, op("Add", op("Abs", x), 2 * ROOT_OF_TOE))
@@ -66,4 +68,8 @@ def to_onnx(model: Model, *, linear: bool, mirror: bool = True) -> bytes:
     rgb = helper.make_tensor_value_info("rgb", TensorProto.FLOAT, ["batch", 3, *(sides if mirror else (None, None))])
     graph = helper.make_graph(op.nodes, "demosaic", [mosaic], [rgb], op.constants)
     opsets = [helper.make_opsetid("", OPSET)]
-    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="snugnet").SerializeToString())
+    return bytes(
+        helper.make_model(
+            graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="snugnet"
+        ).SerializeToString()
+    )

@@ -38,7 +38,7 @@ class Convolution:
 
 
 class Pipeline:
-    """The algorithm. `mosaic` is W x H and `rgb` is 3W x H. The tables of `FixedPoint` may be arguments or constants."""
+    """The algorithm. `mosaic` is W x H and `rgb` is 3W x H. `FixedPoint`'s tables are arguments or constants."""
 
     def __init__(self, architecture: Architecture, dtype: str, linear: bool, weights: Any, factors: Any) -> None:
         self.architecture, self._type, self._linear = architecture, TYPES[dtype], linear

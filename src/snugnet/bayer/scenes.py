@@ -61,7 +61,12 @@ def _box(
 
 
 def _stripes(
-    draw: ImageDraw.ImageDraw, rng: np.random.Generator, centre: Array, axes: Array, radius: float, colour: tuple[int, ...]
+    draw: ImageDraw.ImageDraw,
+    rng: np.random.Generator,
+    centre: Array,
+    axes: Array,
+    radius: float,
+    colour: tuple[int, ...],
 ) -> None:
     """Bars down to the sampling limit, whose spacing drifts as a fence's does in perspective."""
     period = OVERSAMPLING * np.exp(rng.uniform(np.log(2), np.log(10)))

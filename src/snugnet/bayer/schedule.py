@@ -36,7 +36,9 @@ def schedule(pipeline: Pipeline, target: Any) -> None:
     cells = slide_pairs(pipeline.cells, 4, pipeline.steps_kept[MOSAIC]).bound(row, 0, 2)
     cells.vectorize(member).vectorize(x, lanes, ROUND_UP)
     lines = slide(pipeline.lines, 1).bound(line, 0, 4).align_bounds(value, 6)
-    lines.split(value, block, lane, 6 * width, ROUND_UP).reorder(lane, line, block).vectorize(lane, 2 * lanes).unroll(lane)
+    lines.split(value, block, lane, 6 * width, ROUND_UP).reorder(lane, line, block).vectorize(lane, 2 * lanes).unroll(
+        lane
+    )
     words = pipeline.words.compute_at(lines, block).bound(line, 0, 4).split(value, x, value, 3, ROUND_UP)
     words.split(x, x, lane, lanes, ROUND_UP).reorder(value, lane, line, x).unroll(value).unroll(line).vectorize(lane)
 

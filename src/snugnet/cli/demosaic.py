@@ -15,7 +15,9 @@ def run(
     output: Annotated[Path, Option("--output", "-o", metavar="PATH", help="A file, or a folder.")],
     form: Annotated[
         str | None,
-        Option("--format", metavar="NAME", help="Developed: tiff, png, jpeg. Undeveloped: linear-tiff, dng, npy, fits."),
+        Option(
+            "--format", metavar="NAME", help="Developed: tiff, png, jpeg. Undeveloped: linear-tiff, dng, npy, fits."
+        ),
     ] = None,
     model: Annotated[str, Option(metavar="NAME", help="fast, default, best or a model file.")] = "default",
     pattern: Annotated[str | None, Option(metavar="RGGB", help="The top-left 2 x 2 cell, row by row.")] = None,
@@ -27,7 +29,9 @@ def run(
     black: Annotated[str | None, Option(metavar="LEVEL", help="One level, or four for the cell: 64,66,65,64.")] = None,
     white: Annotated[float | None, Option(metavar="LEVEL")] = None,
     gains: Annotated[str | None, Option(metavar="R,G,B", help="The white balance.")] = None,
-    linear: Annotated[bool | None, Option("--linear/--gamma", help="By default only 8-bit data is gamma-encoded.")] = None,
+    linear: Annotated[
+        bool | None, Option("--linear/--gamma", help="By default only 8-bit data is gamma-encoded.")
+    ] = None,
     compress: Annotated[bool, Option("--compress", help="Deflate TIFF files.")] = False,
     threads: Annotated[int | None, Option(min=1)] = None,
     force: Annotated[bool, Option("--force", help="Replace existing outputs.")] = False,

@@ -12,7 +12,9 @@ from snugnet.errors import SnugnetError
 
 
 def _group(about: str) -> typer.Typer:
-    return typer.Typer(help=about, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    return typer.Typer(
+        help=about, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
 
 
 app = _group("Find the smallest, fastest vision network that meets a quality requirement.")
@@ -30,7 +32,7 @@ app.command("demosaic")(demosaic.run)
 def main() -> None:
     logger = logging.getLogger("snugnet")
     logger.setLevel(logging.INFO)
-    logger.addHandler(LogToTerminal())
+    logger.handlers = [LogToTerminal()]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C, and stop child processes
     try:
         app(prog_name="snugnet")

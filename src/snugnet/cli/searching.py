@@ -41,9 +41,16 @@ def list_candidates(problem_settings: dict[str, Any], as_json: bool) -> None:
     is_listable = problem.space.size <= MAX_CANDIDATES
     if not is_listable:
         messages.print("The space is continuous or too large, so its candidates are not listed.")
-    others = [c for c in candidates(problem) if not start or problem.key(c) != problem.key(start)] if is_listable else []
+    others = (
+        [c for c in candidates(problem) if not start or problem.key(c) != problem.key(start)] if is_listable else []
+    )
     listed = [
-        {"config": config, **problem.cost(config), "baseline": config is start, "within_limits": history.is_affordable(config)}
+        {
+            "config": config,
+            **problem.cost(config),
+            "baseline": config is start,
+            "within_limits": history.is_affordable(config),
+        }
         for config in ([start] if start else []) + others
     ]
     if as_json:

@@ -30,7 +30,9 @@ class LogToTerminal(logging.Handler):
 
 def progress() -> Progress:
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    return Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal, speed_estimate_period=3600)
+    return Progress(
+        *columns, console=messages, transient=True, disable=not messages.is_terminal, speed_estimate_period=3600
+    )
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

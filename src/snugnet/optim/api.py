@@ -133,8 +133,13 @@ def make_problem(
     noisy: bool = True,
 ) -> Problem:
     """The arguments of `search` that say what is asked, checked."""
-    lower, higher = (list(names) if isinstance(names, list | tuple) else [names] * (names is not None) for names in (minimize, maximize))
-    return Problem(Space(space), lower, higher, at_least or {}, at_most or {}, max_drop or {}, start, bool(noisy), cost, key)
+    lower, higher = (
+        list(names) if isinstance(names, list | tuple) else [names] * (names is not None)
+        for names in (minimize, maximize)
+    )
+    return Problem(
+        Space(space), lower, higher, at_least or {}, at_most or {}, max_drop or {}, start, bool(noisy), cost, key
+    )
 
 
 def _make_solver(solver: Any, history: History, seed: int, budget: int | None, axes: Axes | None) -> tuple[Solver, int]:

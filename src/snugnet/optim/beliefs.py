@@ -14,10 +14,15 @@ from snugnet.optim.history import History, Network
 from snugnet.optim.problem import Limit, Problem, violation
 from snugnet.optim.space import Array, Choice
 
-CONFIDENCE = 0.9  # a pick should be at least this likely to meet the limits
+CONFIDENCE = 0.85  # the least chance of meeting the limits that a pick should have; most have far more
+CONFIRMING_RUNS = 2
 PLANNED_REPEATS = 4  # a network is worth trying if this many trainings could confirm it
 MAX_MODELLED = 160
+DOOMED = 0.3  # a point less likely than this to train at all is tried last
+COST_WEIGHT = 0.3
+CORNER_MARGIN = 0.05  # the area under a front is measured from this far beyond the worst seen
 TINY = 1e-300
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(9)  # for expectations over a normal variable
 
 Estimates = dict[str, tuple[Array, Array]]  # by metric: means and standard deviations, warped
 
@@ -40,22 +45,24 @@ class Warp:
     width: float = 1.0
 
     @classmethod
-    def fit(cls, values: Array, sign: int, bounds: Sequence[float], *, exact: bool) -> "Warp":
+    def fit(cls, values: Array, sign: int, bounds: Sequence[float], *, exact: bool, noisy: bool) -> "Warp":
         plain = cls(sign, log=sign > 0 and min([values.min(), *bounds]) > 0)
         if exact:
             return plain
         losses = plain(values)
         anchor = max(plain(np.array(bounds)), default=losses.min())
-        return cls(sign, plain.log, anchor, float(np.median(np.abs(losses - anchor))) or np.ptp(losses) or 1.0)
+        width = float(np.median(np.abs(losses - anchor))) or np.ptp(losses) or 1.0
+        # Squeezing the unlucky side of the noise would flatter the networks near a limit.
+        return cls(sign, plain.log, anchor + 2 * width * noisy, width)
 
     def __call__(self, values: Any) -> Array:
         losses = self.sign * (np.log(np.maximum(values, TINY)) if self.log else np.asarray(values, float))
         beyond = np.maximum(losses - self.anchor, 0)
         return np.asarray(np.minimum(losses, self.anchor) + self.width * np.arcsinh(beyond / self.width))
 
-    def stretch(self, warped: Array) -> Array:
-        """How much of the (log) metric one warped unit stands for."""
-        return np.asarray(np.cosh(np.clip((warped - self.anchor) / self.width, 0, 30)))
+    def unsqueezed(self, warped: Array) -> Array:
+        beyond = np.clip((warped - self.anchor) / self.width, 0, 30)
+        return np.asarray(np.minimum(warped, self.anchor) + self.width * np.sinh(beyond))
 
 
 def features_of(problem: Problem, points: Array) -> tuple[Array, list[int]]:
@@ -132,13 +139,18 @@ class Beliefs:
         roles: list[Any] = [role for role in (*self.problem.objectives, *self.limits) if role.metric == metric]
         bounds = [role.bound for role in roles if isinstance(role, Limit)]
         exact = metric in self.problem.known or len({role.sign for role in roles}) > 1
-        return Warp.fit(self.values[metric], roles[0].sign, bounds, exact=exact)
+        return Warp.fit(self.values[metric], roles[0].sign, bounds, exact=exact, noisy=is_noisy(self.history, metric))
 
     def _features(self, points: Array, costs: dict[str, Array]) -> tuple[Array, Array]:
         features, groups = features_of(self.problem, points)
+        # Two things tend to move a network's quality: all of its sizes together and, less surely, its cost.
+        if (sizes := self.problem.space.ordered[groups]).sum() > 1:
+            features = np.c_[features, features[:, sizes].mean(1)]
+            groups.append(-2)
         for metric, seen in self._cost_ranges.items():
             span = max(np.ptp(seen), 1.0) if self.warps[metric].log else np.ptp(seen) or 1.0
-            features = np.c_[features, np.clip((self.warps[metric](costs[metric]) - seen.mean()) / span, -9, 9)]
+            scaled = np.clip((self.warps[metric](costs[metric]) - seen.mean()) / span, -9, 9)
+            features = np.c_[features, scaled * (COST_WEIGHT if -2 in groups else 1)]
             groups.append(-1)
         return features, np.array(groups)
 
@@ -177,14 +189,17 @@ class Beliefs:
         if not len(self.front):
             return np.ones(len(estimates[names[0]][0]))
 
-        def shortfall(axis: int, levels: Array) -> Array:
-            mean, deviation = (column[:, None] for column in estimates[names[axis]])
-            stretch = self.warps[names[axis]].stretch((levels + np.minimum(levels, mean)) / 2)
-            return np.asarray(_shortfall(levels, mean, deviation) * stretch)
-
         if len(names) == 1:
-            return shortfall(0, self.front[:, 0])[:, 0]
-        corner = self.losses.max(0) + 0.1 * np.ptp(self.losses, axis=0) + 1e-9
+            return _shortfall(self.front[0, 0], *estimates[names[0]])
+
+        def shortfall(axis: int, levels: Array) -> Array:
+            undo, (mean, deviation) = self.warps[names[axis]].unsqueezed, estimates[names[axis]]
+            nodes = zip(NODES, WEIGHTS / WEIGHTS.sum(), strict=True) if deviation.any() else [(0, 1)]
+            return np.asarray(
+                sum(w * np.maximum(undo(levels) - undo(mean + z * deviation)[:, None], 0) for z, w in nodes)
+            )
+
+        corner = self.losses.max(0) + CORNER_MARGIN * np.ptp(self.losses, axis=0) + 1e-9
         widths = np.diff(shortfall(0, np.r_[self.front[:, 0], corner[0]]), prepend=0)
         return np.asarray((np.maximum(widths, 0) * shortfall(1, np.r_[corner[1], self.front[:, 1]])).sum(1))
 
@@ -218,11 +233,7 @@ class Beliefs:
 
     def can_gain(self, points: Array) -> Array:
         """False where the known costs alone rule a point out."""
-        costs = self._costs(points)
-        possible = np.isfinite(self.problem.costs(points)).all(1)
-        for limit in self.limits:
-            if limit.metric in costs:
-                possible &= limit.excess(costs[limit.metric]) <= 0
+        costs, possible = self._costs(points), self.history.affordable(points)
         (first, *others) = (objective.metric for objective in self.problem.objectives)
         settled = self.passed & (self.confidence >= CONFIDENCE)
         if not others and first in costs and settled.any():
@@ -238,7 +249,8 @@ class Beliefs:
             gains[possible] = self._improvement(estimates) * self._chance(estimates, self._repeats)
             if self._success_model:
                 mean, deviation = self._success_model.predict(features_of(self.problem, points)[0])
-                gains[possible] *= ndtr(mean / deviation) ** 2
+                chance = ndtr(mean / deviation)
+                gains[possible] = (gains[possible] * chance + TINY) * (chance > DOOMED)
         return gains
 
     def best_repeat(self) -> tuple[Network, float] | None:
@@ -254,6 +266,18 @@ class Beliefs:
         gains *= np.any([deviation > 0 for _, deviation in self.tried.values()], axis=0)
         best = int(gains.argmax())
         return (self.networks[best], float(gains[best])) if gains[best] > 1e-9 else None
+
+    def unconfirmed_pick(self) -> Network | None:
+        """A pick that rests on too few trainings of its own: the model may have been wrong about it."""
+        picks = [self.networks[row] for row in self.picks()]
+        if (
+            len(self.problem.objectives) == 1
+            and picks
+            and picks[0].is_repeatable
+            and len(picks[0].trials) < CONFIRMING_RUNS
+        ):
+            return picks[0]
+        return None
 
     def picks(self) -> list[int]:
         """The front of the networks that surely meet the limits, or else the likeliest of those that seem to."""

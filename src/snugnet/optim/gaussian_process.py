@@ -12,8 +12,9 @@ from scipy.optimize import minimize
 from snugnet.optim.space import Array
 
 # Log-normal priors on variances, for standardised targets: trend, cost trend, Matérn, roughness, noise.
-PRIOR_VARIANCES = np.log([0.3, 1.0, 0.3, 0.005, 0.01])
-PRIOR_WIDTHS = np.array([1.5, 1.5, 1.5, 2.0, 2.5])
+PRIOR_VARIANCES = np.log([0.3, 1.0, 0.3, 0.005, 0.03])
+NOISY_ROUGHNESS = np.log(0.03)  # noise hides roughness, and assuming none would make picks overconfident
+PRIOR_WIDTHS = np.array([1.5, 1.5, 1.5, 2.0, 2.0])
 LENGTH_WIDTH = 0.6
 OFFSET_VARIANCE = 4.0
 JITTER = 1e-8
@@ -31,7 +32,7 @@ class GaussianProcess:
     """Regression of `means`, each over `counts` runs whose squared deviations add up to `scatter`.
 
     Columns of `features` with one number in `groups` share a length scale. Those in the negative
-    groups are costs, which have a trend of their own.
+    groups sum up a whole network, as its cost does, and have a trend of their own.
     """
 
     def __init__(
@@ -62,6 +63,8 @@ class GaussianProcess:
         trends, repeats, total_scatter = self._trends(x, x), (self._counts - 1).sum(), scatter.sum()
         prior = np.r_[PRIOR_VARIANCES, np.full(groups, np.log(0.6 * np.sqrt(self._variables)))]
         widths = np.r_[PRIOR_WIDTHS, np.full(groups, LENGTH_WIDTH)]
+        if self._noisy:
+            prior[3], widths[3] = NOISY_ROUGHNESS, 1.0
 
         def negative_log_posterior(logs: Array) -> tuple[float, Array]:
             trend, cost_trend, bend, roughness, noise = np.exp(logs[:5])

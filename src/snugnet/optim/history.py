@@ -7,6 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from snugnet.optim.problem import Limit, Metrics, Problem, violation
 from snugnet.optim.space import Array, Config
 
@@ -106,6 +108,14 @@ class History:
         limits = (limit for limit in self.limits if limit.metric in cost)
         is_number = all(math.isfinite(cost.get(metric, math.nan)) for metric in self.problem.known)
         return is_number and all(limit.excess(cost[limit.metric]) <= 0 for limit in limits)
+
+    def affordable(self, points: Array) -> Array:
+        """The same for many points at once."""
+        costs, known = self.problem.costs(points), self.problem.known
+        within = [
+            limit.excess(costs[:, known.index(limit.metric)]) <= 0 for limit in self.limits if limit.metric in known
+        ]
+        return np.asarray(np.all([np.isfinite(costs).all(1), *within], axis=0))
 
     def is_worth_training(self, config: Config) -> bool:
         return self.is_new(config) and self.is_affordable(config)

@@ -20,7 +20,7 @@ from snugnet.files import write_atomically
 from snugnet.optim.beliefs import Beliefs, is_noisy
 from snugnet.optim.evaluation import Evaluate, Evaluation, RunningTrial, run_trial
 from snugnet.optim.history import History, State, Trial
-from snugnet.optim.problem import numbers_in
+from snugnet.optim.problem import numbers_in, violation
 from snugnet.optim.solvers.base import Proposal, Solver, StopReason
 from snugnet.optim.space import Config
 from snugnet.optim.workers import Workers
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("snugnet")
 MAX_OPENING_FAILURES = 5
+MAX_SCREENED_PER_TRIAL = 10
 MAX_ATTEMPTS = 3  # a trial that loses its worker this often is what kills it
 
 
@@ -84,11 +85,23 @@ class Loop:
             for trial in batch:
                 self._submit(trial)
             if not history.running:
+                if not history.spent:
+                    self._report_nearest_cost()
                 return StopReason.BUDGET if history.spent >= budget else self.solver.stop_reason
             self._collect()
 
+    def _report_nearest_cost(self) -> None:
+        space, limits = self.problem.space, self.history.limits
+        configs = space.configs(np.vstack([np.zeros(len(space)), space.sample(self.solver.rng(), 1000)]))
+        costs = [self.problem.cost(config) for config in configs]
+        nearest = int(np.argmin([violation([one for one in limits if one.metric in c], c) for c in costs]))
+        logger.warning("No config is within the cost limits. The nearest is %s: %s", configs[nearest], costs[nearest])
+
     def _propose(self) -> Proposal | None:
         history, start = self.history, self.problem.start
+        if len(history.trials) - history.spent >= MAX_SCREENED_PER_TRIAL * self.solver.budget:
+            self.solver.stop_reason = StopReason.SCREENED
+            return None
         if start and history.is_new(start) and (self.problem.max_drop or history.is_affordable(start)):
             return Proposal(start, {"step": "start"})
         if self.problem.max_drop and history.baseline is None:
@@ -108,8 +121,8 @@ class Loop:
         if not history.measured or not any(is_noisy(history, metric) for metric in self.problem.metrics):
             return None
         beliefs = Beliefs(history, remaining=self.solver.budget - history.spent)
-        picks = [beliefs.networks[i] for i in beliefs.picks()]
-        network = next((n for n in picks[:1] if len(n.trials) == 1), None) or (beliefs.best_repeat() or [None])[0]
+        repeat = beliefs.best_repeat()
+        network = beliefs.unconfirmed_pick() or (repeat[0] if repeat else None)
         return Proposal(network.config, {"step": "repeat"}) if network else None
 
     def _begin(self, proposal: Proposal) -> Trial | None:
@@ -132,7 +145,9 @@ class Loop:
     def _submit(self, trial: Trial) -> None:
         self._attempts[trial.number] += 1
         running = RunningTrial(trial.number, self.history.limits)
-        self.workers.submit(trial.number, functools.partial(run_trial, self.evaluate, trial.config, trial.seed, running))
+        self.workers.submit(
+            trial.number, functools.partial(run_trial, self.evaluate, trial.config, trial.seed, running)
+        )
 
     def _collect(self) -> None:
         number, outcome = self.workers.next_result()

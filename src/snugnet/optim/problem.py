@@ -105,8 +105,9 @@ class Problem:
         return repr(sorted(key.items())) if isinstance(key, dict) else repr(key) if isinstance(key, list) else key
 
     def cost(self, config: Config) -> Metrics:
+        measured = self.measured_costs.get(self.key(config), {}) if self.measured_costs else {}
         if self.cost_function is None:
-            return {}
+            return measured
         try:
             returned = self.cost_function(dict(config))
         except SnugnetError:
@@ -116,7 +117,7 @@ class Problem:
         metrics = numbers_in(returned, "cost")
         if len(metrics) < len(returned):  # a cost that is not a number passes no screen
             metrics = {name: metrics.get(name, math.nan) for name in returned}
-        return metrics | (self.measured_costs.get(self.key(config), {}) if self.measured_costs else {})
+        return metrics | measured
 
     def costs(self, points: Array) -> Array:
         """The known metrics of many points, one row each."""

@@ -123,7 +123,9 @@ class RunFolder:
                 fields = {name: stored[name] for name in ("number", "seed", "metrics", "error", "seconds", "note")}
                 folder = self.trial_folder(stored["number"]) if stored["has_files"] else None
                 config = problem.space.from_codes(stored["codes"])
-                trials.append((Trial(config=config, state=State(stored["state"]), folder=folder, **fields), stored["network"]))
+                trials.append(
+                    (Trial(config=config, state=State(stored["state"]), folder=folder, **fields), stored["network"])
+                )
         return trials
 
     def trial_folder(self, number: int) -> Path:
@@ -137,13 +139,19 @@ class RunFolder:
     def append(self, history: History, trial: Trial) -> None:
         """Only finished trials are written, in one line each, so a kill leaves none half done."""
         problem, complete = history.problem, trial.state is State.COMPLETE
-        stored = {name: getattr(trial, name) for name in ("number", "seed", "state", "metrics", "error", "seconds", "note")}
+        stored = {
+            name: getattr(trial, name) for name in ("number", "seed", "state", "metrics", "error", "seconds", "note")
+        }
         stored["codes"] = problem.space.codes(trial.config)
         stored["network"] = history.network_of(trial).trials[0].number
         stored["has_files"] = trial.folder is not None
         excesses = {str(limit): limit.excess(trial.metrics[limit.metric]) for limit in history.limits if complete}
         frozen = optuna.trial.create_trial(
-            state=TrialState.COMPLETE if complete else TrialState.FAIL if trial.state is State.FAILED else TrialState.PRUNED,
+            state=TrialState.COMPLETE
+            if complete
+            else TrialState.FAIL
+            if trial.state is State.FAILED
+            else TrialState.PRUNED,
             values=[trial.metrics[objective.metric] for objective in problem.objectives] if complete else None,
             params=params_of(problem.space, self._distributions, trial.config),
             distributions=self._distributions,

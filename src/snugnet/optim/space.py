@@ -68,10 +68,7 @@ class Float:
     def from_unit(self, units: Any) -> Array:
         """The nearest allowed values."""
         units = np.clip(units, 0, 1)
-        if self.log:
-            values = self.low * (self.high / self.low) ** units
-        else:
-            values = self.low + units * (self.high - self.low)
+        values = self.low * (self.high / self.low) ** units if self.log else self.low + units * (self.high - self.low)
         if self.step is None:
             return np.asarray(np.clip(values, self.low, self.high))
         steps = np.minimum(np.round((values - self.low) / self.step), self.size - 1)

@@ -58,7 +58,9 @@ def plan(inputs: Sequence[Path], output: Path, form: Format, is_file: bool, opti
             results = output.resolve() if given.resolve() in output.resolve().parents else None
             paths = (p for p in files_under(given) if p.suffix.lower() in wanted and results not in p.resolve().parents)
             if not (found := [(path, path.relative_to(given)) for path in paths]):
-                raise SnugnetError(f"{given} holds no camera files. Plain mosaics need --pattern, and dumps --size too.")
+                raise SnugnetError(
+                    f"{given} holds no camera files. Plain mosaics need --pattern, and dumps --size too."
+                )
         for path, name in found:
             sources.setdefault(path.resolve(), (path, name))
     if is_file and len(sources) > 1:
@@ -69,7 +71,9 @@ def plan(inputs: Sequence[Path], output: Path, form: Format, is_file: bool, opti
         stem = name if stems[str(name.with_suffix("")).casefold()] > 1 else name.with_suffix("")
         job = Job(path, output if is_file else output / f"{stem}{form.suffixes[0]}")
         if (other := jobs.setdefault(_identity(job.target), job)) is not job:
-            raise SnugnetError(f"{other.source} and {path} would both become {job.target}. Give their parent folder instead.")
+            raise SnugnetError(
+                f"{other.source} and {path} would both become {job.target}. Give their parent folder instead."
+            )
     return list(jobs.values())
 
 
@@ -144,5 +148,8 @@ class Converter:
             with replacing(job.target) as partial:
                 self.form.write(partial, rgb, exposure, self.compress)
         except (SnugnetError, OSError) as error:
-            return Outcome(job.source, error=f"{job.source}: cannot write {job.target}: {getattr(error, 'strerror', None) or error}")
+            return Outcome(
+                job.source,
+                error=f"{job.source}: cannot write {job.target}: {getattr(error, 'strerror', None) or error}",
+            )
         return Outcome(job.source, job.target)

@@ -42,7 +42,11 @@ def read_camera_file(path: Path) -> Frame:
 def check_layout(letters: Array) -> str:
     """The Bayer pattern of a colour filter's repeating tile, or a refusal that names what it is."""
     name = "".join(letters[:2, :2].ravel())
-    if name in OFFSETS and letters.size % 4 == 0 and (letters == np.tile(letters[:2, :2], np.array(letters.shape) // 2)).all():
+    if (
+        name in OFFSETS
+        and letters.size % 4 == 0
+        and (letters == np.tile(letters[:2, :2], np.array(letters.shape) // 2)).all()
+    ):
         return name
     if len(set(letters.ravel())) == 1:
         raise refuse("monochrome")

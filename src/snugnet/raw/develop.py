@@ -39,7 +39,12 @@ def develop(
 def interpolate(exposure: Exposure, model: PathLike | Model, threads: int | None) -> Array:
     """Undeveloped: the sensor's own colours, units and orientation."""
     levels = exposure.levels
-    about: dict[str, Any] = {"black": levels.black, "white": exposure.white, "gains": levels.gains, "linear": levels.linear}
+    about: dict[str, Any] = {
+        "black": levels.black,
+        "white": exposure.white,
+        "gains": levels.gains,
+        "linear": levels.linear,
+    }
     return demosaic(exposure.mosaic, exposure.pattern, model=model, threads=threads, **about)
 
 
@@ -58,7 +63,9 @@ def render(exposure: Exposure, model: PathLike | Model, depth: int, threads: int
     mosaic, pattern = _upright(mosaic, exposure.pattern, exposure.frame.orientation, threads)
     rgb = interpolate(Exposure(mosaic, pattern, levels, exposure.frame), model, threads)
     to_srgb = np.eye(3) if exposure.frame.to_srgb is None else exposure.frame.to_srgb
-    picture = _to_srgb(rgb, levels.black, ceilings, to_srgb * gains / levels.span, _curve(depth, levels.linear), threads)
+    picture = _to_srgb(
+        rgb, levels.black, ceilings, to_srgb * gains / levels.span, _curve(depth, levels.linear), threads
+    )
     aspect = exposure.frame.pixel_aspect
     return _square_pixels(picture, 1 / aspect if exposure.frame.orientation > 4 else aspect)
 
@@ -119,6 +126,9 @@ def _square_pixels(picture: Array, aspect: float) -> Array:
     size = round(width * max(aspect, 1)), round(height / min(aspect, 1))
     if size == (width, height):
         return picture
-    planes = (Image.fromarray(plane.astype(np.float32)).resize(size, Image.Resampling.BICUBIC) for plane in np.moveaxis(picture, 2, 0))
+    planes = (
+        Image.fromarray(plane.astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
+        for plane in np.moveaxis(picture, 2, 0)
+    )
     stretched = np.stack([np.asarray(plane) for plane in planes], 2)
     return np.asarray(stretched.round().clip(0, np.iinfo(picture.dtype).max), picture.dtype)

@@ -95,7 +95,16 @@ def read(path: Path, options: Options) -> Iterator[Exposure]:
         raise SnugnetError(f"{path}: {error}") from None
     except OSError as error:
         raise SnugnetError(f"{path}: {error.strerror or f'It is truncated or damaged ({error})'}.") from error
-    except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError, EOFError, SyntaxError, struct.error) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        ArithmeticError,
+        RuntimeError,
+        EOFError,
+        SyntaxError,
+        struct.error,
+    ) as error:
         raise SnugnetError(f"{path}: It is truncated or damaged ({error}).") from error
 
 
@@ -111,9 +120,13 @@ def _supported(samples: Array) -> Array:
 
 def _settle(frame: Frame, options: Options) -> tuple[Exposure, list[str]]:
     if (stated := options.pattern or frame.pattern) is None:
-        raise SnugnetError("It does not say its Bayer pattern. Give --pattern RGGB, GRBG, GBRG or BGGR, unless it is monochrome.")
+        raise SnugnetError(
+            "It does not say its Bayer pattern. Give --pattern RGGB, GRBG, GBRG or BGGR, unless it is monochrome."
+        )
     pattern, mosaic = check_pattern(stated), _supported(frame.mosaic)
-    blacks = [check_level("black", level) for level in np.ravel(frame.black if options.black is None else options.black)]
+    blacks = [
+        check_level("black", level) for level in np.ravel(frame.black if options.black is None else options.black)
+    ]
     if len(blacks) not in (1, 4):
         raise SnugnetError(f"Give one black level, or four for the 2 x 2 cell, not {len(blacks)}.")
     black = max(blacks)

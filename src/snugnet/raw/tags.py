@@ -48,6 +48,9 @@ def nested(exif: Tags, orientation: int = 1) -> Tags:
     """The fields as TIFF holds them, with those about the shot in their own directory."""
     # Pillow reads text as Latin-1 and would write it as ASCII. As bytes, it stays what it was.
     exif = {tag: value.encode("latin-1", "replace") if isinstance(value, str) else value for tag, value in exif.items()}
-    tags = {tag: exif[tag] for tag in MAIN_FIELDS if tag in exif} | {Tag.Orientation: orientation, Tag.Software: "snugnet"}
+    tags = {tag: exif[tag] for tag in MAIN_FIELDS if tag in exif} | {
+        Tag.Orientation: orientation,
+        Tag.Software: "snugnet",
+    }
     tags |= {Tag.XResolution: 300, Tag.YResolution: 300, Tag.ResolutionUnit: 2}  # required, though arbitrary
     return {**tags, IFD.Exif: {Tag.ExifVersion: b"0231", **{tag: exif[tag] for tag in SHOT_FIELDS if tag in exif}}}

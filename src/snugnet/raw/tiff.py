@@ -38,7 +38,9 @@ def write_tiff(path: Path, rgb: Array, tags: Tags, *, compress: bool = False) ->
 
         def deflate(top: int) -> memoryview:
             strip = rgb[top : top + rows]
-            return memoryview(imagecodecs.deflate_encode(strip if is_float else imagecodecs.delta_encode(strip, axis=1), level=1))
+            return memoryview(
+                imagecodecs.deflate_encode(strip if is_float else imagecodecs.delta_encode(strip, axis=1), level=1)
+            )
 
         strips = in_parallel(deflate, range(0, len(rgb), rows))
     counts = [len(strip) for strip in strips]

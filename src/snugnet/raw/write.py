@@ -59,7 +59,9 @@ def _png(path: Path, rgb: Array, exposure: Exposure, _: bool) -> None:
     import imagecodecs
 
     # Run-length matching is several times faster, and a photograph's noise leaves longer matches nothing to find.
-    encoded = memoryview(imagecodecs.png_encode(rgb, strategy=imagecodecs.PNG.STRATEGY.RLE, filter=imagecodecs.PNG.FILTER.UP))
+    encoded = memoryview(
+        imagecodecs.png_encode(rgb, strategy=imagecodecs.PNG.STRATEGY.RLE, filter=imagecodecs.PNG.FILTER.UP)
+    )
     with path.open("wb") as file:
         file.write(encoded[:PNG_HEADER_BYTES])
         for chunk in (b"sRGB\0", b"eXIf" + _exif_block(exposure).removeprefix(b"Exif\0\0")):

@@ -19,7 +19,15 @@ from snugnet.report import plots, text
 def trial_rows(result: Result) -> tuple[list[str], list[list[Any]]]:
     metrics = text.metrics_of(result)
     rows = [
-        [t.number, str(t.state), *t.config.values(), *(t.metrics.get(m, "") for m in metrics), round(t.seconds, 2), t.seed, t.error or ""]
+        [
+            t.number,
+            str(t.state),
+            *t.config.values(),
+            *(t.metrics.get(m, "") for m in metrics),
+            round(t.seconds, 2),
+            t.seed,
+            t.error or "",
+        ]
         for t in result.trials
     ]
     return ["trial", "state", *(result.trials[0].config if rows else ()), *metrics, "seconds", "seed", "error"], rows

@@ -20,7 +20,13 @@ def _axis(title: str, values: list[Any]) -> dict[str, Any]:
     is_numeric = all(isinstance(value, int | float) for value in values)
     is_wide = is_numeric and bool(values) and 0 < 10 * min(values) < max(values)
     kind = "log" if is_wide else "linear" if is_numeric else "category"
-    return {"title": {"text": _label(title)}, "type": kind, "automargin": True, "gridcolor": "#e5e7eb", "zeroline": False}
+    return {
+        "title": {"text": _label(title)},
+        "type": kind,
+        "automargin": True,
+        "gridcolor": "#e5e7eb",
+        "zeroline": False,
+    }
 
 
 def _figure(traces: list[dict[str, Any]], x: str, y: str, *, legend: bool = False) -> Figure:
@@ -59,7 +65,8 @@ def front_figure(result: Result) -> Figure | None:
     errors = {"array": [candidate.errors.get(up, 0) for candidate in front], "thickness": 1, "width": 0}
     traces = [
         dots("tried", result.candidates, color=GREY, size=7),
-        dots("front", front, color=BLUE, size=8) | {"mode": "lines+markers", "line": {"shape": "hv"}, "error_y": errors},
+        dots("front", front, color=BLUE, size=8)
+        | {"mode": "lines+markers", "line": {"shape": "hv"}, "error_y": errors},
         dots("baseline", [result.baseline] if result.baseline else [], color=INK, size=13, symbol="diamond-open"),
         dots("pick", [result.best] if result.best else [], color=ORANGE, size=16, symbol="star"),
     ]
@@ -67,21 +74,29 @@ def front_figure(result: Result) -> Figure | None:
         if limit.metric in (across, up):
             fixed, free = "xy" if limit.metric == across else "yx"
             line = {fixed: [limit.bound] * 2, free: [min(traces[0][free]), max(traces[0][free])]}
-            traces.append(line | {"name": _label(limit), "mode": "lines", "line": {"dash": "dash", "color": ORANGE, "width": 1}})
+            traces.append(
+                line | {"name": _label(limit), "mode": "lines", "line": {"dash": "dash", "color": ORANGE, "width": 1}}
+            )
     return _figure(traces, across, up, legend=True)
 
 
 def progress_figure(result: Result) -> Figure | None:
     objective = result.objectives[-1]
     complete = [trial for candidate in result.candidates for trial in candidate.trials]
-    passed = sorted((trial for trial in complete if not violation(result.limits, trial.metrics)), key=lambda t: t.number)
+    passed = sorted(
+        (trial for trial in complete if not violation(result.limits, trial.metrics)), key=lambda t: t.number
+    )
     if not passed:
         return None
     best: list[float] = []
     for trial in passed:
         best.append(min([*best[-1:], trial.metrics[objective.metric]], key=lambda value: objective.sign * value))
     x = [*(trial.number for trial in passed), result.trials[-1].number]
-    figure = _figure([{"x": x, "y": [*best, best[-1]], "mode": "lines", "line": {"shape": "hv", "color": BLUE}}], "trial", objective.metric)
+    figure = _figure(
+        [{"x": x, "y": [*best, best[-1]], "mode": "lines", "line": {"shape": "hv", "color": BLUE}}],
+        "trial",
+        objective.metric,
+    )
     figure["layout"]["xaxis"]["type"] = "linear"
     return figure
 
@@ -95,5 +110,7 @@ def effect_figures(result: Result) -> list[Figure]:
             values = list(map(_label, values))
         if len(set(values)) > 1:
             colours = [BLUE if candidate.feasible else GREY for candidate in candidates]
-            figures.append(_figure([_dots(name, candidates, values, quality, color=colours, size=7) | {"name": ""}], name, quality))
+            figures.append(
+                _figure([_dots(name, candidates, values, quality, color=colours, size=7) | {"name": ""}], name, quality)
+            )
     return figures

@@ -54,9 +54,15 @@ def front_table(result: Result) -> tuple[list[str], list[list[str]]]:
     metrics, first = metrics_of(result)[:6], axes(result)[0]
     rows = []
     for candidate in sorted(shown.values(), key=lambda c: c.metrics[first.metric]):
-        marks = {"pick": candidate is result.best, "baseline": candidate is result.baseline, "misses": not candidate.feasible}
+        marks = {
+            "pick": candidate is result.best,
+            "baseline": candidate is result.baseline,
+            "misses": not candidate.feasible,
+        }
         cells = [*map(number, candidate.config.values()), *(with_error(candidate, metric) for metric in metrics)]
-        rows.append([str(candidate.number), *cells, str(len(candidate.trials)), ", ".join(m for m in marks if marks[m])])
+        rows.append(
+            [str(candidate.number), *cells, str(len(candidate.trials)), ", ".join(m for m in marks if marks[m])]
+        )
     return ["trial", *(result.trials[0].config if result.trials else ()), *metrics, "runs", ""], rows
 
 
@@ -66,7 +72,9 @@ def answer(result: Result) -> list[str]:
     chosen = result.best or result.nearest_miss
     lines = [] if result.best else [f"No network meets the limits ({limits})." if limits else "No trial has finished."]
     if chosen:
-        title = "Nearest miss" if not result.best else "Pick" if len(result.objectives) == 1 else "Pick, the front's knee"
+        title = (
+            "Nearest miss" if not result.best else "Pick" if len(result.objectives) == 1 else "Pick, the front's knee"
+        )
         goal = dict.fromkeys(role.metric for roles in (result.objectives, result.limits) for role in roles)
         measured = ", ".join(f"{metric} {with_error(chosen, metric)}" for metric in goal)
         lines.append(f"{title}: trial {chosen.number} ({pairs(chosen.config)}), with {measured}.")
@@ -78,7 +86,9 @@ def answer(result: Result) -> list[str]:
             lines.append(f"It meets the limits ({limits}).")
         else:
             advice = "" if confidence >= CONFIDENCE else " A larger budget would settle it."
-            lines.append(f"It meets the limits ({limits}) with an estimated probability of {min(confidence, 0.99):.0%}.{advice}")
+            lines.append(
+                f"It meets the limits ({limits}) with an estimated probability of {min(confidence, 0.99):.0%}.{advice}"
+            )
     if result.best and result.best.errors:
         lines.append(f"± is the standard error between trainings; the pick had {len(result.best.trials)}.")
     trained = [trial for trial in result.trials if trial.state is not State.SCREENED]

@@ -68,7 +68,9 @@ class CommandTask:
     @classmethod
     def for_space(cls, template: str, space: dict[str, Variable], timeout: float) -> "CommandTask":
         program = Program(template, [*space, *BUILT_IN])
-        if unused := [name for name, variable in space.items() if variable.size > 1 and name not in program.placeholders]:
+        if unused := [
+            name for name, variable in space.items() if variable.size > 1 and name not in program.placeholders
+        ]:
             raise SnugnetError(f"The command never uses {{{unused[0]}}}, so searching over it would change nothing.")
         return cls(program, timeout)
 

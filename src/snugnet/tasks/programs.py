@@ -30,7 +30,9 @@ class Program:
         if not self._words:
             raise SnugnetError("The command is empty.")
         if operators := SHELL_OPERATORS.intersection(self._words):
-            raise SnugnetError(f"The command runs without a shell, so {min(operators)} has no effect. Put it in a script.")
+            raise SnugnetError(
+                f"The command runs without a shell, so {min(operators)} has no effect. Put it in a script."
+            )
         self.placeholders = {name for word in self._words for name in PLACEHOLDER.findall(word)}
         for name in sorted(self.placeholders.difference(names)):
             raise SnugnetError(f"The command uses {{{name}}}, which has no value. {suggest(name, names)}")
@@ -44,7 +46,9 @@ class Program:
 
         arguments = [PLACEHOLDER.sub(text, word) for word in self._words]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, start_new_session=True)
+            process = subprocess.Popen(
+                arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, start_new_session=True
+            )
             try:
                 status = process.wait(timeout)
             except subprocess.TimeoutExpired:

@@ -18,6 +18,7 @@ class StopReason(StrEnum):
     BUDGET = "the budget is spent"
     EXHAUSTED = "no candidate is left that could be better"
     CONVERGED = "the mesh has converged"
+    SCREENED = "nearly every network measured was over a cost limit"
     UNFINISHED = "the search has not finished"
 
 

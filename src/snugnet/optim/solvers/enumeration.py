@@ -63,7 +63,9 @@ def grid_axes(problem: Problem, points: int | Mapping[str, int] | None, budget: 
         start = problem.start
         if held := [name for name, v in variables.items() if name not in points and v.size > 1 and not start]:
             raise SnugnetError(f"The grid leaves out {', '.join(held)}: give a start to say where they stay.")
-        return [[start[name]] if start and name not in points else axis(name, points.get(name, 2)) for name in variables]
+        return [
+            [start[name]] if start and name not in points else axis(name, points.get(name, 2)) for name in variables
+        ]
     if points is None:
         widest = max((v.size for v in variables.values() if isinstance(v, Float)), default=2)
         sizes = [(v.size, isinstance(v, Choice)) for v in variables.values()]

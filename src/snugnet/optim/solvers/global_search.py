@@ -33,12 +33,17 @@ class GlobalSearch:
 
     def spread_out(self, beliefs: Beliefs | None, rng: np.random.Generator) -> Array:
         """The pool, starting with typical points that lie far from those tried: too few to model yet."""
-        points = self.pool if beliefs is None else self.pool[beliefs.can_gain(self.pool)]
+        history = self._solver.history
+        points = self.pool[beliefs.can_gain(self.pool) if beliefs else history.affordable(self.pool)]
         points = points[rng.permutation(len(points))]
-        tried = np.array([network.point for network in self._solver.history.networks.values()])
+        tried = np.array([network.point for network in history.networks.values()])
         if len(tried) and len(points):
             few, known = (features_of(self._solver.problem, rows)[0] for rows in (points[:8], tried))
             points[:8] = points[np.argsort(-((few[:, None] - known) ** 2).sum(2).min(1))]
+        problem = self._solver.problem
+        if len(problem.objectives) == 2 and len(points):  # a front's extent is only known once both ends are
+            costs = problem.costs(points)[:, :1] if problem.known else points.sum(1, keepdims=True)
+            points = np.vstack([points[costs.argmin(0)], points[costs.argmax(0)], points])
         return points
 
     def ranked(self, beliefs: Beliefs, rng: np.random.Generator) -> tuple[Array, Array]:

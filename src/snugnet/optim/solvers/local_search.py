@@ -6,6 +6,9 @@ from scipy.optimize import minimize
 from snugnet.optim.history import History, Network
 from snugnet.optim.space import Array
 
+NEAR = 3  # radii within which a point counts fully towards coverage
+LINEAR_PRIOR, CUBIC_PRIOR = 10, 1e-4  # variances of those terms, against the quadratic ones
+
 
 class QuadraticModels:
     """The objective and each limit's excess, in the continuous variables, with the others held.
@@ -22,6 +25,7 @@ class QuadraticModels:
         offsets = np.reshape([network.point for network in networks], (-1, len(space))) - centre.point
         distances = np.where(offsets[:, ~self._moving].any(1), np.inf, np.linalg.norm(offsets, axis=1))
         nearest = np.argsort(distances)[: min((size + 1) * (size + 2), int(np.isfinite(distances).sum()))]
+        self._gap, self.coverage = _widest_gap(offsets[nearest][:, self._moving] / radius)
         self.is_ready = len(nearest) >= size
         if not self.is_ready:
             return
@@ -46,10 +50,21 @@ class QuadraticModels:
         predictions = np.array([self.predict(step) for step in (points - self._centre)[:, self._moving] / self._radius])
         return points[np.lexsort([predictions[:, 0], np.maximum(predictions[:, 1:], 0).sum(1)])]
 
+    def filler(self) -> Array:
+        """The two points, a radius away, in the direction that the models know least about."""
+        points = np.tile(self._centre, (2, 1))
+        points[:, self._moving] += np.outer([1, -1], self._gap) * self._radius
+        points = self.order(points) if self.is_ready else points
+        return points[
+            np.argsort(np.abs(points - points.clip(0, 1))[:, self._moving].sum(1) > self._radius / 4, kind="stable")
+        ]
+
     def minimiser(self, margin: float) -> Array | None:
         """The best point within the radius, `margin` inside the limits; None if the models promise nothing."""
         units = self._centre[self._moving]
-        bounds = list(zip(np.maximum(-units / self._radius, -1), np.minimum((1 - units) / self._radius, 1), strict=True))
+        bounds = list(
+            zip(np.maximum(-units / self._radius, -1), np.minimum((1 - units) / self._radius, 1), strict=True)
+        )
 
         def slopes(step: Array) -> Array:
             return np.asarray(self._gradients + self._hessians @ step)
@@ -83,14 +98,20 @@ class QuadraticModels:
         return point
 
 
+def _widest_gap(steps: Array) -> tuple[Array, float]:
+    """The direction that nearby points cover least, and how well: about 1 is enough."""
+    lengths = np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-12)
+    spread = steps / lengths * np.minimum(NEAR / lengths, 1) ** 2
+    values, vectors = np.linalg.eigh(spread.T @ spread)
+    return vectors[:, 0], float(np.sqrt(max(values[0], 0)))
+
+
 def _fit(steps: Array, lengths: Array, changes: Array) -> tuple[Array, Array]:
-    """Gradients and Hessians, one for each column of `changes`."""
+    """Gradients and Hessians, one for each column of `changes`: kernel regression with a polynomial kernel."""
     typical = np.sort(lengths)[min(2 * steps.shape[1], len(lengths)) - 1]
     x, r = steps / typical, lengths / typical
     products = x @ x.T
-    kernel = 10 * products + products**2 + CUBIC * products**3 + np.diag(CUBIC * r**6 + CUBIC * r**8)
-    weights = np.linalg.solve(kernel / np.outer(r, r) + 1e-12 * np.eye(len(r)), changes / r[:, None]) / r[:, None]
-    return 10 * weights.T @ x / typical, 2 * np.einsum("nk,ni,nj->kij", weights, x, x) / typical**2
-
-
-CUBIC = 1e-3
+    kernel = LINEAR_PRIOR * products + products**2 + CUBIC_PRIOR * (products**3 + np.diag(r**6 + r**8))
+    scale = np.sqrt(kernel.diagonal())[:, None]
+    weights = np.linalg.solve(kernel / scale / scale.T + 1e-12 * np.eye(len(r)), changes / scale) / scale
+    return LINEAR_PRIOR * weights.T @ x / typical, 2 * (weights.T[:, None] * x.T) @ x / typical**2

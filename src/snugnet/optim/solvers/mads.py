@@ -4,7 +4,7 @@ An iteration searches, then polls, and ends at its first success. The search ste
 points lie on the mesh, so the poll's convergence guarantee holds whatever the models say.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,12 +15,15 @@ from snugnet.optim.solvers.barrier import Barrier, Outcome
 from snugnet.optim.solvers.base import Proposal, Solver, StopReason
 from snugnet.optim.solvers.global_search import GlobalSearch
 from snugnet.optim.solvers.local_search import QuadraticModels
-from snugnet.optim.solvers.mesh import FINEST_LEVEL, Mesh
-from snugnet.optim.space import Array
+from snugnet.optim.solvers.mesh import FINEST_LEVEL, LARGEST_FRAME, Mesh
+from snugnet.optim.space import Array, Config
 
 FIRST_LEVEL = 2
-GLOBAL_TRIES = 12  # in one iteration
-LOCAL_TRIES = 3
+GLOBAL_TRIES = 24  # in one iteration
+GLOBAL_TRIES_IF_SMOOTH = 4
+EXPLORING_SHARE = 0.65
+TRIALS_PER_VARIABLE_IF_SMOOTH = 10  # with fewer, local models would not get far
+ENOUGH_COVERAGE = 0.1
 
 
 @dataclass
@@ -31,7 +34,8 @@ class Progress:
     level: int = FIRST_LEVEL
     local_tries: int = 0
     global_tries: int = 0
-    global_misses: int = 0  # since the global search last succeeded
+    radius: float = 0.03  # of the local search
+    missed: bool = False  # the last step of the local models failed
 
 
 class Mads(Solver):
@@ -47,7 +51,11 @@ class Mads(Solver):
     def ask(self) -> Proposal | None:
         self.__dict__.pop("_beliefs", None)
         self._rng = self.rng(self.history.next_number(), 3)
-        if len(self.history.measured) < self._design_size and (proposal := self._design()):
+        if (
+            len(self.history.measured) < self._design_size
+            and not (self._is_smooth and self.history.baseline)
+            and (proposal := self._design())
+        ):
             return proposal
         if not self._centres():
             return self._note(self.random_config(), "design")
@@ -60,7 +68,7 @@ class Mads(Solver):
                 return self._search_globally()
             if not self.space.continuous.any() and self.progress.global_tries == 0:
                 return None  # the search step had no candidate, and the poll has none either
-            self._next_iteration(self.progress.level + 1 if self.space.continuous.any() else self._finer_lattice())
+            self._next_iteration(self._finer_level())
         self.stop_reason = StopReason.CONVERGED
         return None
 
@@ -71,17 +79,24 @@ class Mads(Solver):
         centres = self._centres()
         network = self.history.network_of(trial)
         outcome = self._barrier.add(network)
-        step = trial.note.get("step")
-        if outcome is Outcome.UNSUCCESSFUL or step not in ("global", "local", "poll") or not centres:
+        step, progress = trial.note.get("step"), self.progress
+        if step not in ("global", "local", "filler", "poll") or not centres:
             return
-        if step == "global":
-            self.progress.global_misses = 0
-        level = self.progress.level
-        # The frame grows only after a step that used it, as in NOMAD: short steps say nothing for a larger one.
-        moved = min(np.abs(network.point - centre.point)[self.space.ordered].max(initial=0) for centre in centres)
-        if outcome is Outcome.DOMINATING and moved > 0.7 * self._mesh.poll_size:
-            level = max(level - 1, 0)
-        self._next_iteration(level)
+        moved = float(min(np.abs(network.point - c.point)[self.space.ordered].max(initial=0) for c in centres))
+        if step == "local":
+            progress.missed = outcome is Outcome.UNSUCCESSFUL
+            if progress.missed:  # a model that had points all around it is too bold; another may only lack them
+                reach = np.clip(2 * moved, progress.radius / 4, progress.radius)
+                progress.radius = float(reach) * (0.6 if trial.note["trusted"] else 0.85)
+            else:
+                progress.radius = min(max(0.7 * progress.radius, 2 * moved), LARGEST_FRAME)
+        if outcome is Outcome.UNSUCCESSFUL:
+            return
+        if step in ("global", "poll"):
+            progress.radius = max(progress.radius, moved / 2)
+        # The frame grows only after a step that used it: short steps say nothing for a larger one.
+        grows = outcome is Outcome.DOMINATING and moved > 0.7 * self._mesh.poll_size
+        self._next_iteration(max(progress.level - int(grows), 0))
 
     @property
     def _mesh(self) -> Mesh:
@@ -98,19 +113,32 @@ class Mads(Solver):
         return any(is_noisy(self.history, metric) for metric in self.problem.metrics)
 
     @property
+    def _is_late(self) -> bool:
+        """Until then, new networks teach the models more than repeats do."""
+        return self.history.spent >= EXPLORING_SHARE * self.budget
+
+    @property
     def _is_smooth(self) -> bool:
-        return bool(self.space.continuous.any()) and len(self.problem.objectives) == 1 and not self._is_noisy
+        has_time = 0 < TRIALS_PER_VARIABLE_IF_SMOOTH * int(self.space.continuous.sum()) <= self.budget
+        return has_time and len(self.problem.objectives) == 1 and not self._is_noisy
 
     def _next_iteration(self, level: int) -> None:
-        self.progress = Progress(self.progress.iteration + 1, level, global_misses=self.progress.global_misses)
+        self.progress = replace(
+            self.progress, iteration=self.progress.iteration + 1, level=level, local_tries=0, global_tries=0
+        )
 
-    def _finer_lattice(self) -> int:
-        """Without continuous variables, no level is finer than the smallest step."""
-        finest = int(np.log2(max(variable.size for variable in self.space)))
-        return min(self.progress.level + 1, finest)
+    def _finer_level(self) -> int:
+        level = self.progress.level
+        if not self.space.continuous.any():  # no level is finer than the smallest step
+            return min(level + 1, int(np.log2(max(variable.size for variable in self.space))))
+        if not self._is_smooth:
+            return level + 1
+        level += int(np.clip(np.log2(self._mesh.poll_size / self.progress.radius) / 2, 1, 4))
+        self.progress.radius = Mesh(self.space, level).poll_size
+        return level
 
-    def _note(self, config: dict[str, object] | None, step: str) -> Proposal | None:
-        return Proposal(config, {"step": step, "progress": asdict(self.progress)}) if config else None
+    def _note(self, config: Config | None, step: str, **more: bool) -> Proposal | None:
+        return Proposal(config, {"step": step, "progress": asdict(self.progress), **more}) if config else None
 
     def _centres(self) -> list[Network]:
         """The feasible incumbent, taken in turn along a front, and the infeasible one."""
@@ -141,44 +169,55 @@ class Mads(Solver):
         progress = self.progress
         if not self._is_smooth:
             return self._search_globally() if progress.global_tries < GLOBAL_TRIES else None
-        # The global model leads while it pays, and is asked ever more rarely once it does not.
-        overdue = progress.global_misses - 2 * self._design_size
-        is_due = overdue < 0 or (progress.global_tries == 0 and progress.iteration % 2 ** min(overdue + 1, 5) == 0)
-        return (self._search_globally() if is_due else None) or self._search_locally()
+        # Local models hold the discrete variables still, so where there are any, the global search goes first.
+        is_mixed = (self.space.free & ~self.space.continuous).any()
+        may_roam = progress.global_tries < GLOBAL_TRIES_IF_SMOOTH
+        if is_mixed and may_roam and progress.global_tries <= progress.local_tries // 2:
+            return self._search_globally() or self._search_locally()
+        return self._search_locally() or (self._search_globally() if may_roam else None)
 
     def _search_globally(self) -> Proposal | None:
+        if self._is_noisy and self._is_late and (pick := self._beliefs.unconfirmed_pick()):
+            return self._note(pick.config, "repeat")
         points, gains = self._global.ranked(self._beliefs, self._rng)
         config = self.first_new(self._mesh.project(points, self._centres()[0].point)) if len(points) else None
-        repeat = self._beliefs.best_repeat() if self._is_noisy else None
+        repeat = self._beliefs.best_repeat() if self._is_noisy and (self._is_late or not config) else None
         if repeat and (not config or repeat[1] >= self._beliefs.gain(self.space.point(config)[None])[0]):
             return self._note(repeat[0].config, "repeat")
-        if config is None and not len(gains):
-            config = self._any_that_can_gain()
+        config = config or self._any_that_can_gain()
+        if not config and self._is_noisy and (pick := self._beliefs.unconfirmed_pick()):
+            return self._note(pick.config, "repeat")
         if config:
             self.progress.global_tries += 1
-            self.progress.global_misses += 1
         return self._note(config, "global")
 
-    def _any_that_can_gain(self) -> dict[str, object] | None:
+    def _any_that_can_gain(self) -> Config | None:
         """The last look before giving up: the pool is only a sample of a large space."""
         points = self.space.sample(self._rng, 4096)
         return self.first_new(points[self._beliefs.can_gain(points)])
 
     def _search_locally(self) -> Proposal | None:
-        centres = self._centres()
-        while self.progress.local_tries < LOCAL_TRIES:
-            tries = self.progress.local_tries
-            self.progress.local_tries += 1
-            centre = centres[tries % len(centres)]
-            models = QuadraticModels(self.history, centre, self._mesh.poll_size * 0.5**tries)
-            point = models.minimiser(margin=1e-3 * 10**tries) if models.is_ready else None
+        """A trust-region method: step to the models' minimum and, if that fails, improve the models."""
+        progress, centres = self.progress, self._centres()
+        while progress.local_tries < 2 * self.space.continuous.sum() + 8 and progress.radius > 1e-13:
+            centre = centres[progress.local_tries // 3 % len(centres)]
+            models = QuadraticModels(self.history, centre, progress.radius)
+            progress.local_tries += 1
+            trusted = models.coverage > ENOUGH_COVERAGE
+            if not models.is_ready or (progress.missed and not trusted):
+                progress.missed = False
+                if config := self.first_new(self._mesh.project(models.filler(), centre.point)):
+                    return self._note(config, "filler")
+                continue
+            point = models.minimiser(margin=0.01 * 2 ** min(progress.local_tries - 1, 4))
             if point is not None and (config := self.first_new(self._mesh.project(point[None], centre.point))):
-                return self._note(config, "local")
+                return self._note(config, "local", trusted=trusted)
+            progress.missed, progress.radius = True, progress.radius * (0.25 if trusted else 1)
         return None
 
     def _poll(self) -> Proposal | None:
         """The most promising poll point not yet tried."""
-        if self._is_noisy and self.budget - self.history.spent <= GLOBAL_TRIES:
+        if self._is_noisy and self._is_late:
             return self._search_globally()  # too few trials are left to confirm what a poll might find
         primary, *others = self._centres()
         points = self._mesh.poll(primary.point, self.rng(self.progress.iteration, 4))

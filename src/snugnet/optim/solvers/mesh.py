@@ -24,7 +24,7 @@ class Mesh:
     @property
     def mesh_size(self) -> float:
         """It shrinks faster than the poll size, which makes room for ever more directions."""
-        return self.poll_size**2 / 256
+        return self.poll_size**2 / 2**20
 
     def project(self, points: Array, centre: Array) -> Array:
         """The nearest mesh points. A stepped variable's mesh is its own lattice."""

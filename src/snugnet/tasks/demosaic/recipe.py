@@ -26,7 +26,9 @@ LIGHT_OF_CODE = curves.srgb_to_linear(np.arange(256, dtype=np.float32) / 255)
 def photograph(truth: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Random cameras' white-balanced, compressed mosaics of sRGB cells, and their matrices back to sRGB."""
     count = len(truth)
-    crosstalk = rng.uniform([[0, 0.3, 0], [0.1, 0, 0.15], [-0.05, 0.3, 0]], [[0, 0.9, 0.2], [0.3, 0, 0.5], [0.05, 0.7, 0]], (count, 3, 3))
+    crosstalk = rng.uniform(
+        [[0, 0.3, 0], [0.1, 0, 0.15], [-0.05, 0.3, 0]], [[0, 0.9, 0.2], [0.3, 0, 0.5], [0.05, 0.7, 0]], (count, 3, 3)
+    )
     to_srgb = np.eye(3) * (1 + crosstalk.sum(2, keepdims=True)) - crosstalk
     exposure = np.exp(rng.uniform(np.log(0.15), 0, (count, 1, 1)) + rng.normal(0, 0.05, (count, 1, 3)))
     to_srgb = (to_srgb / exposure).astype(np.float32)

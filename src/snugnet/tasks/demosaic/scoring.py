@@ -19,7 +19,9 @@ PROTOCOLS = {"textbook": protocols.textbook, "sensor": protocols.sensor}
 SMALLEST_SIDE = 2 * metrics.BORDER + 12
 
 
-def score(paths: Iterable[Path], demosaicers: Mapping[str, protocols.Demosaicer]) -> tuple[list[dict[str, Any]], WorstCrops]:
+def score(
+    paths: Iterable[Path], demosaicers: Mapping[str, protocols.Demosaicer]
+) -> tuple[list[dict[str, Any]], WorstCrops]:
     """A row for each protocol and demosaicer, of means over the pictures, and the last one's worst crops."""
     scores: dict[tuple[str, str], list[dict[str, float]]] = {}
     crops = WorstCrops()

@@ -13,9 +13,9 @@ from PIL import Image
 from snugnet.bayer.architecture import Architecture
 from snugnet.bayer.crops import WorstCrops
 from snugnet.bayer.demosaic import demosaic
+from snugnet.bayer.model import Model
 from snugnet.bayer.patterns import sample
 from snugnet.bayer.protocols import bilinear
-from snugnet.bayer.model import Model
 from snugnet.errors import SnugnetError, needs_extra
 from snugnet.optim.evaluation import current_trial
 from snugnet.optim.space import Config, Int
@@ -24,7 +24,9 @@ from snugnet.tasks.demosaic.data import Pictures, load_pictures
 from snugnet.tasks.latency import LatencyPredictor, time_call, time_on_board
 
 SPACE = {"stages": Int(1, 4), "width": Int(4, 32, step=2), "gates": Int(4, 32, step=2), "depth": Int(0, 2)}
-PROBES = [dict(zip(SPACE, sizes, strict=True)) for sizes in ((1, 4, 4, 0), (1, 16, 8, 1), (2, 8, 12, 0), (2, 24, 24, 1))]
+PROBES = [
+    dict(zip(SPACE, sizes, strict=True)) for sizes in ((1, 4, 4, 0), (1, 16, 8, 1), (2, 8, 12, 0), (2, 24, 24, 1))
+]
 MODEL_FILE = "model.snug"
 
 
@@ -44,7 +46,10 @@ class DemosaicTask:
     def describe(self) -> dict[str, Any]:
         about = {"task": "demosaic", "steps": self.steps, "pictures": self.pictures and str(self.pictures)}
         if self.pictures:
-            listing = [(path.relative_to(self.pictures).as_posix(), path.stat().st_size) for path in find_pictures(self.pictures)]
+            listing = [
+                (path.relative_to(self.pictures).as_posix(), path.stat().st_size)
+                for path in find_pictures(self.pictures)
+            ]
             about["picture list"] = f"{len(listing)} files, {hashlib.sha256(repr(listing).encode()).hexdigest()[:12]}"
         return about
 
@@ -97,7 +102,9 @@ class Timer:
 
     def __call__(self, config: Config) -> float:
         architecture, rng = Architecture(**config), np.random.default_rng(0)
-        weights = {layer.name: rng.normal(0, 0.1, layer.weight_shape).astype(np.float32) for layer in architecture.layers}
+        weights = {
+            layer.name: rng.normal(0, 0.1, layer.weight_shape).astype(np.float32) for layer in architecture.layers
+        }
         model = Model(architecture, weights, {layer.name: np.ones(layer.channels) for layer in architecture.layers})
         if self.command:
             from snugnet.bayer.onnx_graph import to_onnx
@@ -115,4 +122,6 @@ class Timer:
             return [1, architecture.params, sum(layer.channels for layer in architecture.layers)]
 
         latency = LatencyPredictor(features, self, PROBES, store)
-        return lambda config: cost(config) | {"latency": latency.predict(config)}, lambda config: {"latency": latency.measure(config)}
+        return lambda config: cost(config) | {"latency": latency.predict(config)}, lambda config: {
+            "latency": latency.measure(config)
+        }
