@@ -20,14 +20,25 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
 COMMANDS = {
     "snugnet": lambda source, output: [sys.executable, "-m", "snugnet", "demosaic", source, "-o", output],
     "rawpy, AHD": lambda source, output: [sys.executable, "-c", RAWPY_SCRIPT, source, output],
-    "rawtherapee-cli, neutral": lambda source, output: ["rawtherapee-cli", "-q", "-o", output, "-t", "-b16", "-c", source],
+    "rawtherapee-cli, neutral": lambda source, output: [
+        "rawtherapee-cli",
+        "-q",
+        "-o",
+        output,
+        "-t",
+        "-b16",
+        "-c",
+        source,
+    ],
 }
 
 
 def run(command, source, output):
     """Seconds and peak megabytes, by GNU time."""
     output.mkdir()
-    timed = subprocess.run(["time", "-f", "%e %M", *command(source, output)], capture_output=True, text=True, check=True)
+    timed = subprocess.run(
+        ["time", "-f", "%e %M", *command(source, output)], capture_output=True, text=True, check=True
+    )
     assert len(list(output.glob("*.tif"))) == len(list(source.iterdir()))
     shutil.rmtree(output)
     seconds, kilobytes = map(float, timed.stderr.split()[-2:])
@@ -45,7 +56,9 @@ def main():
             runs = [[run(command, source, output) for command in COMMANDS.values()] for _ in range(rounds)]
             for name, (seconds, megabytes) in zip(COMMANDS, np.median(runs, 0), strict=True):
                 cells[name] += [f"{seconds:.2f}", f"{megabytes:.0f}"]
-    records.print_table(["program", "1 file, s", "peak MB", "20 files, s", "peak MB"], [[n, *c] for n, c in cells.items()])
+    records.print_table(
+        ["program", "1 file, s", "peak MB", "20 files, s", "peak MB"], [[n, *c] for n, c in cells.items()]
+    )
 
 
 if __name__ == "__main__":

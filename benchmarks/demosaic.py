@@ -52,7 +52,9 @@ def recorded(folder, protocol):
 
 def quality(method):
     return {
-        f"{protocol} {folder}": np.mean([metrics.cpsnr(t, run(as_demosaicer(method))) for t, run in recorded(folder, protocol)])
+        f"{protocol} {folder}": np.mean(
+            [metrics.cpsnr(t, run(as_demosaicer(method))) for t, run in recorded(folder, protocol)]
+        )
         for protocol in PROTOCOLS
         for folder in TEST_SETS
     }
@@ -91,7 +93,10 @@ def machine(model):
     """One core's share of its peak, its speed by type, memory beyond input and output, and start-up."""
     mosaic, loaded = frames.frame(1080, 1920), snugnet.load_model(model)
     inputs = {"uint8": (mosaic >> 6).astype(np.uint8), "uint16": mosaic, "float32": mosaic.astype(np.float32)}
-    calls = {name: DEMOSAICERS[f"snugnet {model}"](array, 1, **(LEVELS if array.itemsize > 1 else {})) for name, array in inputs.items()}
+    calls = {
+        name: DEMOSAICERS[f"snugnet {model}"](array, 1, **(LEVELS if array.itemsize > 1 else {}))
+        for name, array in inputs.items()
+    }
     rates = {name: mosaic.size / 1e6 / seconds for name, seconds in frames.median_seconds(calls, 7).items()}
     multiplied = rates["uint16"] * 1e6 * loaded.params / 4 * 2 / 3  # Winograd saves a third
 
@@ -121,7 +126,10 @@ def draw(scores, speeds):
     figure, axes = plt.subplots(figsize=(7.5, 4), layout="constrained")
     for name, row in scores.items():
         if speeds[name]:
-            is_ours, point = "snugnet" in name, (float(speeds[name]), np.mean([float(row[f"sensor {s}"]) for s in TEST_SETS]))
+            is_ours, point = (
+                "snugnet" in name,
+                (float(speeds[name]), np.mean([float(row[f"sensor {s}"]) for s in TEST_SETS])),
+            )
             colour = "#2563eb" if is_ours else "#6b7280"
             axes.plot(*point, "o", color=colour, markersize=9 if is_ours else 6)
             offset = (0, -15) if name.endswith(("bilinear", "AHD")) else (0, 8)
@@ -158,8 +166,12 @@ def main():
         for name in DEMOSAICERS:
             cells = [" / ".join(f"{float(scores[name][f'{p} {s}']):.2f}" for s in TEST_SETS) for p in PROTOCOLS]
             ratio = f"{float(headline[name]) / float(headline['LibRaw AHD']):.3g}" if headline[name] else ""
-            rows.append([name, f"{snugnet.load_model(name.split()[1]).params:,}" if "snugnet" in name else "", *cells, ratio])
-        records.print_table(["method", "parameters", *(f"{p} Kodak / McMaster" for p in PROTOCOLS), "speed, AHD = 1"], rows)
+            rows.append(
+                [name, f"{snugnet.load_model(name.split()[1]).params:,}" if "snugnet" in name else "", *cells, ratio]
+            )
+        records.print_table(
+            ["method", "parameters", *(f"{p} Kodak / McMaster" for p in PROTOCOLS), "speed, AHD = 1"], rows
+        )
         draw(scores, headline)
     rates = [[name, *(row[name] and f"{float(row[name]):.1f}" for row in speeds)] for name in DEMOSAICERS]
     records.print_table(["MP/s (threads)", *(f"{row['size']} ({row['threads']})" for row in speeds)], rates)

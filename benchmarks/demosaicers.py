@@ -55,6 +55,9 @@ DEMOSAICERS = {
     **{f"snugnet {model}": functools.partial(ours, model) for model in MODELS},
     "OpenCV bilinear": functools.partial(opencv, cv2.COLOR_BayerRGGB2RGB),
     "OpenCV edge-aware": functools.partial(opencv, cv2.COLOR_BayerRGGB2RGB_EA),
-    **{f"LibRaw {name}": functools.partial(libraw, rawpy.DemosaicAlgorithm[name]) for name in ("PPG", "AHD", "DCB", "DHT")},
+    **{
+        f"LibRaw {name}": functools.partial(libraw, rawpy.DemosaicAlgorithm[name])
+        for name in ("PPG", "AHD", "DCB", "DHT")
+    },
     "colour-demosaicing Menon": menon,
 }

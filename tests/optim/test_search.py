@@ -171,3 +171,35 @@ class TestRunFolder:
             study_name=None, storage=JournalStorage(JournalFileBackend(str(tmp_path / "trials.log")))
         )
         assert study.best_value == min(trial.metrics["loss"] for trial in result.trials)
+
+
+def test_another_programs_folder_is_left_alone(tmp_path):
+    (tmp_path / "run.json").write_text('{"mine": 1}')
+    with pytest.raises(SnugnetError, match="not snugnet's"):
+        search(out=tmp_path)
+    assert (tmp_path / "run.json").read_text() == '{"mine": 1}'
+
+
+def test_an_outage_does_not_spend_the_budget_for_good(tmp_path):
+    calls = []
+    search(lambda *trial: calls.append(1) or (distance if len(calls) <= 2 else broken)(*trial), out=tmp_path, budget=15)
+    assert sum(trial.state == "complete" for trial in search(out=tmp_path, budget=15).trials) == 11
+
+
+def test_a_network_that_fails_its_confirmation_is_not_picked():
+    seen = []
+
+    def evaluate(config, seed):
+        seen.append(config["x"])
+        return {"accuracy": math.nan if config["x"] == 0 and seen.count(0) > 1 else 95 + seed % 9 / 99}
+
+    result = search(evaluate, cost=lambda c: {"loss": c["x"]}, at_least={"accuracy": 90}, noisy=True, budget=15)
+    assert result.best.config == {"x": 1}
+
+
+def test_measure_needs_no_cost_and_a_diverged_trial_does_no_harm():
+    def evaluate(config, seed):
+        return {"accuracy": 90 if config["x"] > 3 else -1e200}
+
+    result = search(evaluate, measure=lambda c: {"loss": c["x"]}, start={"x": 20}, max_drop={"accuracy": 1}, budget=21)
+    assert result.best.config == {"x": 4}

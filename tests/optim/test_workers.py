@@ -68,3 +68,16 @@ def test_a_dask_cluster_survives_a_worker_and_sends_files_back(tmp_path):
             evaluate, GRID, minimize="loss", noisy=False, executor=client.get_executor(), out=tmp_path / "run"
         )
     assert len(list((tmp_path / "run").glob("trials/*/pid"))) == len(result.trials) == 4
+
+
+def test_quick_failures_do_not_end_a_search_whose_good_trials_are_still_running():
+    def evaluate(config, seed):
+        if config["width"] > 64:
+            raise MemoryError
+        time.sleep(0.3)
+        return {"loss": -config["width"]}
+
+    with ThreadPoolExecutor(4) as executor:
+        assert snugnet.search(
+            evaluate, {"width": Int(8, 256)}, minimize="loss", seed=2, budget=12, executor=executor
+        ).best

@@ -55,7 +55,7 @@ def test_clipped_highlights_are_white_and_hold_no_black(clip, tmp_path):
         ({"pattern": "GGRGGBGGBGGRBRGRBGGGBGGRGGRGGBRBGBRG"}, "X-Trans"),
         ({"pattern": "RRGGRRGGGGBBGGBB"}, "Quad Bayer"),
         ({"pattern": "CYGM"}, "CYGM"),
-        ({"mosaic": np.zeros((64, 64), np.uint16), "photometric": 34892}, "monochrome"),
+        ({"pattern": "GGGG"}, "monochrome"),
         ({"mosaic": np.zeros((64, 64, 3), np.uint16), "photometric": 34892}, "already demosaiced"),
     ],
 )

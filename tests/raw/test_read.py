@@ -113,3 +113,22 @@ def test_fits_row_order_and_offsets_give_the_same_colours(height, tmp_path):
     for name, (data, header) in files.items():
         fits.writeto(tmp_path / f"{name}.fits", data, fits.Header(header))
         np.testing.assert_array_equal(develop(tmp_path / f"{name}.fits", linear=False)[:9, :9], chart()[:9, :9])
+
+
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_tiff_stack_is_read_whole_with_one_set_of_levels_or_not_at_all(imagej, tmp_path):
+    path, stack = tmp_path / "a.tif", np.stack([MOSAIC // 4, MOSAIC * 4, MOSAIC, MOSAIC, MOSAIC])
+    tifffile.imwrite(path, stack, imagej=imagej, truncate=imagej)
+    np.testing.assert_array_equal(mosaics(path, pattern="RGGB"), stack)
+    assert len({exposure.levels for exposure in read(path, Options(pattern="RGGB"))}) == 1
+    with pytest.raises(SnugnetError, match="more than 10 bits"):
+        mosaics(path, pattern="RGGB", bits=10)
+    path.write_bytes(path.read_bytes()[:-400])
+    with pytest.raises(SnugnetError, match="truncated"):
+        next(read(path, Options(pattern="RGGB")))
+
+
+def test_a_colour_fits_is_refused_even_with_its_old_pattern(tmp_path):
+    fits.writeto(tmp_path / "a.fits", np.stack([MOSAIC] * 3), fits.Header({"BAYERPAT": "RGGB"}))
+    with pytest.raises(SnugnetError, match="already demosaiced"):
+        develop(tmp_path / "a.fits")

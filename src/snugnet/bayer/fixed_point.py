@@ -30,13 +30,13 @@ def _winograd(weights: Array) -> Array:
     return np.stack([top, (top + middle + bottom) / 2, (top - middle + bottom) / 2, bottom], 2)
 
 
-def _rounded(layer: Layer, terms: Array) -> Array:
-    """Only the second term sees a flat picture. Where its sum was zero, it stays exactly zero."""
-    whole = np.round(terms)
+def _balanced(layer: Layer, terms: Array) -> Array:
+    """Terms that are exactly those of one filter, and of one that sums to zero where the layer needs it."""
     zero_sums = {Kind.STATE: SAMPLES_OF_COLOUR, Kind.TAIL: SAMPLES_OF_COLOUR, Kind.DETAIL: ([1, 0, 2, 3],)}
-    for samples in zero_sums.get(layer.kind, ()):
-        whole[:, samples[0], 1, 1] -= whole[:, samples, 1].sum((1, 2))
-    return np.asarray(whole)
+    for samples in zero_sums.get(layer.kind, ()):  # only the second term sees a flat picture
+        terms[:, samples[0], 1, 1] -= terms[:, samples, 1].sum((1, 2))
+    terms[:, :, 2] = terms[:, :, 0] + terms[:, :, 3] - terms[:, :, 1]
+    return terms
 
 
 @functools.lru_cache(maxsize=16)
@@ -46,7 +46,7 @@ def quantise(model: Model) -> FixedPoint:
     all_weights, factors = [], []
     for layer in model.architecture.layers:
         per_step = model.weights[layer.name] / np.concatenate([units[s] for s in layer.sources])[:, None, None]
-        terms = _winograd(per_step)
+        terms = _balanced(layer, _winograd(per_step))
         by_term = np.abs(terms).sum((1, 3)) + 1e-30
         in_one_sum = np.maximum(by_term[:, :3].sum(1), by_term[:, 1:].sum(1))
         finest = np.minimum(WEIGHT_BUDGET / in_one_sum, 32000 / (np.abs(terms).max((1, 2, 3)) + 1e-30))
@@ -69,7 +69,7 @@ def quantise(model: Model) -> FixedPoint:
             scale = np.minimum(finest, units[layer.name] * 2**SHIFT)
             units[layer.name] = scale / 2**SHIFT
             factors.append(1 / scale)
-        whole = _rounded(layer, terms * scale[:, None, None, None])
+        whole = _balanced(layer, np.round(terms * scale[:, None, None, None]))
         for part in np.split(whole, np.cumsum(list(layer.sources.values()))[:-1], axis=1):
             all_weights.append(part.reshape(layer.channels, -1, 2, 4, 3).transpose(0, 3, 1, 4, 2).ravel())
     return FixedPoint(np.concatenate(all_weights).astype(np.int16), np.concatenate(factors).astype(np.float32))

@@ -44,7 +44,7 @@ def list_candidates(problem_settings: dict[str, Any], as_json: bool) -> None:
     others = (
         [c for c in candidates(problem) if not start or problem.key(c) != problem.key(start)] if is_listable else []
     )
-    listed = [
+    listed: list[dict[str, Any]] = [
         {
             "config": config,
             **problem.cost(config),

@@ -1,7 +1,5 @@
 """What the trials say about every network, tried or not, and what one more trial would gain."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,19 +7,20 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from snugnet.optim import pareto
+from snugnet.optim.failures import FailureModel
+from snugnet.optim.features import TINY, Warp, features_of
 from snugnet.optim.gaussian_process import GaussianProcess
 from snugnet.optim.history import History, Network
-from snugnet.optim.problem import Limit, Problem, violation
-from snugnet.optim.space import Array, Choice
+from snugnet.optim.problem import Limit, Objective, violation
+from snugnet.optim.space import Array
 
 CONFIDENCE = 0.85  # the least chance of meeting the limits that a pick should have; most have far more
 CONFIRMING_RUNS = 2
 PLANNED_REPEATS = 4  # a network is worth trying if this many trainings could confirm it
 MAX_MODELLED = 160
-DOOMED = 0.3  # a point less likely than this to train at all is tried last
+DOOMED = 0.5  # a point less likely than this to train at all is tried last
 COST_WEIGHT = 0.3
 CORNER_MARGIN = 0.05  # the area under a front is measured from this far beyond the worst seen
-TINY = 1e-300
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(9)  # for expectations over a normal variable
 
 Estimates = dict[str, tuple[Array, Array]]  # by metric: means and standard deviations, warped
@@ -33,54 +32,6 @@ def is_noisy(history: History, metric: str) -> bool:
         return False
     repeats = [run.metrics[metric] == n.runs[0].metrics[metric] for n in history.measured for run in n.runs[1:]]
     return len(repeats) < 2 or not all(repeats)
-
-
-@dataclass(frozen=True)
-class Warp:
-    """Makes lower better, and squeezes the hopeless tail so that it does not dominate the model."""
-
-    sign: int
-    log: bool
-    anchor: float = np.inf
-    width: float = 1.0
-
-    @classmethod
-    def fit(cls, values: Array, sign: int, bounds: Sequence[float], *, exact: bool, noisy: bool) -> "Warp":
-        plain = cls(sign, log=sign > 0 and min([values.min(), *bounds]) > 0)
-        if exact:
-            return plain
-        losses = plain(values)
-        anchor = max(plain(np.array(bounds)), default=losses.min())
-        width = float(np.median(np.abs(losses - anchor))) or np.ptp(losses) or 1.0
-        # Squeezing the unlucky side of the noise would flatter the networks near a limit.
-        return cls(sign, plain.log, anchor + 2 * width * noisy, width)
-
-    def __call__(self, values: Any) -> Array:
-        losses = self.sign * (np.log(np.maximum(values, TINY)) if self.log else np.asarray(values, float))
-        beyond = np.maximum(losses - self.anchor, 0)
-        return np.asarray(np.minimum(losses, self.anchor) + self.width * np.arcsinh(beyond / self.width))
-
-    def unsqueezed(self, warped: Array) -> Array:
-        beyond = np.clip((warped - self.anchor) / self.width, 0, 30)
-        return np.asarray(np.minimum(warped, self.anchor) + self.width * np.sinh(beyond))
-
-
-def features_of(problem: Problem, points: Array) -> tuple[Array, list[int]]:
-    """Centred features of about unit range, and the variable that each belongs to."""
-    columns, groups = [], []
-    for index, (variable, units) in enumerate(zip(problem.space, points.T, strict=True)):
-        if isinstance(variable, Choice):
-            made = [((units == option) - 1 / variable.size) * 0.5**0.5 for option in range(int(variable.size))]
-        elif variable.low > 0 and not variable.log and 1 < variable.high / variable.low <= 64:
-            # A size acts by ratio: from 1 layer to 2 is a longer way than from 7 to 8.
-            ratio = variable.high / variable.low
-            made = [np.log1p(units * (ratio - 1)) / np.log(ratio) - 0.5]
-        else:
-            made = [units - 0.5]
-        if variable.size > 1 or not columns:
-            columns += made
-            groups += [index] * len(made)
-    return np.stack(columns, 1), groups
 
 
 def _shortfall(level: Any, mean: Array, deviation: Array) -> Array:
@@ -136,7 +87,8 @@ class Beliefs:
         return [networks[i] for i in repeated_first[: 2 * MAX_MODELLED]]
 
     def _warp(self, metric: str) -> Warp:
-        roles: list[Any] = [role for role in (*self.problem.objectives, *self.limits) if role.metric == metric]
+        goal: list[Objective | Limit] = [*self.problem.objectives, *self.limits]
+        roles = [role for role in goal if role.metric == metric]
         bounds = [role.bound for role in roles if isinstance(role, Limit)]
         exact = metric in self.problem.known or len({role.sign for role in roles}) > 1
         return Warp.fit(self.values[metric], roles[0].sign, bounds, exact=exact, noisy=is_noisy(self.history, metric))
@@ -204,14 +156,9 @@ class Beliefs:
         return np.asarray((np.maximum(widths, 0) * shortfall(1, np.r_[corner[1], self.front[:, 1]])).sum(1))
 
     @cached_property
-    def _success_model(self) -> GaussianProcess | None:
+    def _failures(self) -> FailureModel | None:
         failed = [n.point for n in self.history.networks.values() if not n.runs and not n.is_running]
-        if not failed:
-            return None
-        points = np.vstack([failed[-MAX_MODELLED // 4 :], self.points])
-        labels = np.r_[-np.ones(len(points) - len(self.points)), np.ones(len(self.points))]
-        features, groups = features_of(self.problem, points)
-        return GaussianProcess(features, np.array(groups), labels, labels**2, labels * 0, noisy=False)
+        return FailureModel(self.problem, np.array(failed[-MAX_MODELLED // 4 :]), self.points) if failed else None
 
     def _estimate(self, points: Array, costs: dict[str, Array]) -> Estimates:
         features = self._features(points, costs)[0]
@@ -247,9 +194,8 @@ class Beliefs:
             points = points[possible]
             estimates = self._estimate(points, self._costs(points))
             gains[possible] = self._improvement(estimates) * self._chance(estimates, self._repeats)
-            if self._success_model:
-                mean, deviation = self._success_model.predict(features_of(self.problem, points)[0])
-                chance = ndtr(mean / deviation)
+            if self._failures:
+                chance = self._failures.chance_of_success(points)
                 gains[possible] = (gains[possible] * chance + TINY) * (chance > DOOMED)
         return gains
 

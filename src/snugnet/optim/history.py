@@ -42,13 +42,17 @@ class Network:
 
     config: Config
     point: Array
+    sets_limits: bool = False  # the baseline of a relative limit, which the search cannot do without
     trials: list[Trial] = field(default_factory=list)
     runs: list[Trial] = field(default_factory=list)  # those whose metrics count
     means: Metrics = field(default_factory=dict)
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.runs) and self.runs[0].state is State.COMPLETE
+        """Fully trained, more often than not."""
+        spoilt = sum(trial.state in (State.FAILED, State.STOPPED) for trial in self.trials)
+        complete = sum(trial.state is State.COMPLETE for trial in self.trials)
+        return complete > (0 if self.sets_limits else spoilt)
 
     @property
     def is_running(self) -> bool:
@@ -80,7 +84,8 @@ class History:
     def begin(self, trial: Trial, key: Hashable | None = None) -> None:
         key = self.problem.key(trial.config) if key is None else key
         if key not in self.networks:
-            self.networks[key] = Network(trial.config, self.problem.space.point(trial.config))
+            sets_limits = bool(self.problem.max_drop) and trial.config == self.problem.start
+            self.networks[key] = Network(trial.config, self.problem.space.point(trial.config), sets_limits)
         self.networks[key].trials.append(trial)
         self._network_of[trial.number] = self.networks[key]
         self.running[trial.number] = trial

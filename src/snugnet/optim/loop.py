@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from snugnet.optim.run_folder import RunFolder
 
 logger = logging.getLogger("snugnet")
-MAX_OPENING_FAILURES = 5
+MAX_FAILURES_IN_A_ROW = 5
 MAX_SCREENED_PER_TRIAL = 10
 MAX_ATTEMPTS = 3  # a trial that loses its worker this often is what kills it
 
@@ -51,6 +51,7 @@ class Loop:
         self._attempts: Counter[int] = Counter()
         self._unsaved: list[Trial] = []
         self._has_succeeded = False
+        self._failures_in_a_row = 0
         self._blas = ThreadpoolController()
 
     def resume(self, folder: "RunFolder") -> None:
@@ -85,6 +86,10 @@ class Loop:
             for trial in batch:
                 self._submit(trial)
             if not history.running:
+                if self.folder and self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                    logger.warning(
+                        "The last %d trials failed. The same search tries the latest again.", self._failures_in_a_row
+                    )
                 if not history.spent:
                     self._report_nearest_cost()
                 return StopReason.BUDGET if history.spent >= budget else self.solver.stop_reason
@@ -106,7 +111,9 @@ class Loop:
             return Proposal(start, {"step": "start"})
         if self.problem.max_drop and history.baseline is None:
             return None  # the limits are not known until the baseline is
-        if not self._has_succeeded and len(history.trials) == MAX_OPENING_FAILURES - 1:
+        if not self._has_succeeded and self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+            return None  # those still running will decide
+        if not self._has_succeeded and self._failures_in_a_row == MAX_FAILURES_IN_A_ROW - 1:
             smallest = self.problem.space.configs(np.zeros((1, len(self.problem.space))))[0]
             if history.is_worth_training(smallest):  # the likeliest to work, before giving up
                 return Proposal(smallest, {"step": "smallest"})
@@ -134,13 +141,14 @@ class Loop:
             trial.note["measured"] = numbers_in(self.measure(dict(trial.config)), "measure")
             self.problem.record_measurement(trial.config, trial.note["measured"])
         self.history.begin(trial)
-        if self.measure and not self._sets_limits(trial) and not self.history.is_affordable(trial.config):
+        if (
+            self.measure
+            and not self.history.network_of(trial).sets_limits
+            and not self.history.is_affordable(trial.config)
+        ):
             self._finish(trial, Evaluation(State.SCREENED))
             return None
         return trial
-
-    def _sets_limits(self, trial: Trial) -> bool:
-        return bool(self.problem.max_drop) and trial.config == self.problem.start
 
     def _submit(self, trial: Trial) -> None:
         self._attempts[trial.number] += 1
@@ -179,11 +187,15 @@ class Loop:
         self._record(trial)
         if trial.state is State.FAILED:
             logger.warning("Trial %d %s failed: %s", trial.number, trial.config, last_line(trial.error))
+            self._failures_in_a_row += 1
+        elif trial.state is not State.SCREENED:
+            self._failures_in_a_row = 0
         self._give_up_if_hopeless(trial, evaluation)
         self._has_succeeded |= trial.state in (State.COMPLETE, State.STOPPED)
-        # Failures before any success are likely a bug. Unsaved, they run again once it is fixed.
+        # Failures before any success, or many in a row, are likely a bug or an outage. Unsaved, they run again.
         self._unsaved.append(trial)
-        while self._has_succeeded and self._unsaved and self.folder:
+        is_healthy = self._has_succeeded and self._failures_in_a_row < MAX_FAILURES_IN_A_ROW
+        while is_healthy and self._unsaved and self.folder:
             self.folder.append(self.history, self._unsaved.pop(0))
         if self.callback:
             self.callback(trial, self.history.spent - len(self.history.running), self.solver.budget)
@@ -205,11 +217,13 @@ class Loop:
                 raise SnugnetError(f"No metric is called {metric!r}. Did you mean {spare[close[0]]!r}?")
 
     def _give_up_if_hopeless(self, trial: Trial, evaluation: Evaluation) -> None:
-        if self._sets_limits(trial) and self.history.baseline is None:
+        if self.history.network_of(trial).sets_limits and self.history.baseline is None:
             message = "The baseline did not finish, and max_drop is relative to it"
         elif trial.state is State.FAILED and not self._has_succeeded:
-            failures = sum(other.state is State.FAILED for other in self.history.trials)
-            if failures < min(MAX_OPENING_FAILURES, self.solver.budget, self.problem.space.size):
+            failures = self._failures_in_a_row
+            if self.history.running or failures < min(
+                MAX_FAILURES_IN_A_ROW, self.solver.budget, self.problem.space.size
+            ):
                 return
             message = f"All {failures} trials so far failed"
         else:

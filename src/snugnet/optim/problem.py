@@ -1,10 +1,11 @@
 """What a search is asked: the space, the objectives, the limits and what is known without training."""
 
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -38,7 +39,8 @@ class Limit:
 
 def violation(limits: Iterable[Limit], metrics: Metrics) -> float:
     """The progressive barrier's measure: squared excesses, each relative to its bound."""
-    return sum(max(0.0, limit.excess(metrics[limit.metric]) / (abs(limit.bound) or 1)) ** 2 for limit in limits)
+    excesses = (limit.excess(metrics[limit.metric]) / (abs(limit.bound) or 1) for limit in limits)
+    return sum(min(max(excess, 1e-100), 1e100) ** 2 for excess in excesses if excess > 0)
 
 
 def numbers_in(returned: object, source: str) -> Metrics:
@@ -85,6 +87,11 @@ class Problem:
             self.start = self.space.check(self.start, "The start")
         elif self.max_drop:
             raise SnugnetError("max_drop is relative to a baseline: give one as the start.")
+        for metric in self.max_drop:
+            if metric in (*self.minimize, *self.at_most) or re.search(r"(?i)(^|[\W_])(loss|error)$", metric):
+                raise SnugnetError(
+                    f"max_drop keeps {metric!r} from falling, but lower is better. Use at_most, or negate it."
+                )
         self.objectives = [Objective(m, 1) for m in self.minimize] + [Objective(m, -1) for m in self.maximize]
         self.fixed_limits = [Limit(metric, -1, bound) for metric, bound in self.at_least.items()]
         self.fixed_limits += [Limit(metric, 1, bound) for metric, bound in self.at_most.items()]
@@ -95,19 +102,25 @@ class Problem:
     @cached_property
     def known(self) -> list[str]:
         """The objectives and limited metrics that the cost function gives."""
-        given = self.cost(self.start or self.space.configs(np.zeros((1, len(self.space))))[0])
+        given = self._predicted(self.start or self.space.configs(np.zeros((1, len(self.space))))[0])
         return [metric for metric in self.metrics if metric in given]
 
     def key(self, config: Config) -> Hashable:
         if self.key_function is None:
             return self.space.codes(config)
         key = self.key_function(dict(config))
-        return repr(sorted(key.items())) if isinstance(key, dict) else repr(key) if isinstance(key, list) else key
+        try:
+            hash(key)
+        except TypeError:
+            return repr(sorted(key.items()) if isinstance(key, dict) else key)
+        return cast(Hashable, key)
 
     def cost(self, config: Config) -> Metrics:
-        measured = self.measured_costs.get(self.key(config), {}) if self.measured_costs else {}
+        return self._predicted(config) | (self.measured_costs.get(self.key(config), {}) if self.measured_costs else {})
+
+    def _predicted(self, config: Config) -> Metrics:
         if self.cost_function is None:
-            return measured
+            return {}
         try:
             returned = self.cost_function(dict(config))
         except SnugnetError:
@@ -117,7 +130,7 @@ class Problem:
         metrics = numbers_in(returned, "cost")
         if len(metrics) < len(returned):  # a cost that is not a number passes no screen
             metrics = {name: metrics.get(name, math.nan) for name in returned}
-        return metrics | measured
+        return metrics
 
     def costs(self, points: Array) -> Array:
         """The known metrics of many points, one row each."""

@@ -118,6 +118,6 @@ def summarise(history: History, ending: Ending, scratch: Any = None) -> Result:
 
 def _knee(history: History, front: list[Network]) -> Network:
     losses = np.array([history.losses(network) for network in front])
-    costs = (losses > 0).all(0) & [objective.sign > 0 for objective in history.problem.objectives]
+    costs = (losses > 0).all(0) & np.array([objective.sign > 0 for objective in history.problem.objectives])
     losses[:, costs] = np.log(losses[:, costs])  # costs compare by ratio
     return front[pareto.knee(losses)]

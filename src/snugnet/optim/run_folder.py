@@ -11,6 +11,7 @@ from typing import Any
 import filelock
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from snugnet.errors import SnugnetError
@@ -55,7 +56,9 @@ class RunFolder:
         try:
             yield
         except (ValueError, KeyError, TypeError, IndexError, AssertionError) as error:
-            raise SnugnetError(f"{path} is damaged ({error!r}). It has been left as it is.") from error
+            raise SnugnetError(
+                f"{path} is damaged, or is not snugnet's ({error!r}). It has been left as it is."
+            ) from error
 
     @contextlib.contextmanager
     def writing(self, problem: Problem, settings: dict[str, Any]) -> Iterator[None]:
@@ -71,14 +74,18 @@ class RunFolder:
             raise SnugnetError(f"Another search is writing to {self.path}.") from None
         with lock:
             asked = json.loads(json.dumps({"problem": problem.describe(), **settings}))
+            if self._manifest.exists():
+                self.manifest()  # refuses another program's
             self._drop_torn_line()
-            if self._manifest.exists() and self._stored():
+            if self._stored():
                 self._check_same(asked)
             else:  # nothing has been learnt yet, so a corrected search may take the folder
                 self._journal.unlink(missing_ok=True)
             self._save({"format": FORMAT, **asked, "ending": asdict(Ending())})
             self._distributions = {name: distribution_of(v) for name, v in problem.space.variables.items()}
-            directions = ["minimize" if o.sign > 0 else "maximize" for o in problem.objectives]
+            directions = [
+                StudyDirection.MINIMIZE if o.sign > 0 else StudyDirection.MAXIMIZE for o in problem.objectives
+            ]
             with quiet_optuna():
                 self._study = optuna.create_study(
                     storage=self._storage(), study_name=STUDY, directions=directions, load_if_exists=True

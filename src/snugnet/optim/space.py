@@ -172,7 +172,12 @@ class Choice:
                 return option.item()
             return re.sub(r" at 0x\w+", "", repr(option))  # an address differs in every process
 
-        return {"type": "choice", "options": json.loads(json.dumps(self.options, default=label))}
+        options = json.loads(json.dumps(self.options, default=label))
+        distinct = [
+            f"{option} #{i}" if isinstance(option, str) and options.count(option) > 1 else option
+            for i, option in enumerate(options)
+        ]
+        return {"type": "choice", "options": distinct}
 
 
 Variable = Float | Choice

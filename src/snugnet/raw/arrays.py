@@ -1,5 +1,6 @@
 """Mosaics stored as plain arrays: TIFF, PNG, PGM and NPY."""
 
+import contextlib
 import re
 import struct
 from collections.abc import Iterator
@@ -21,10 +22,10 @@ PGM_HEADER = re.compile(rb"P([25])" + rb"(?:\s|#[^\n\r]*[\n\r])+(\d{1,9})" * 3 +
 
 
 def one_channel(array: Array) -> Array:
-    """A grey picture saved as RGB, or with alpha, is still a mosaic."""
-    if array.ndim == 3 and array.shape[2] in (3, 4) and (array[..., 1:3] != array[..., :1]).any():
+    """A grey picture saved as RGB, or with alpha, is still a mosaic. The channels come last."""
+    if array.shape[-1] > 2 and (array[..., 1:3] != array[..., :1]).any():
         raise refuse("already demosaiced")
-    return array[..., 0] if array.ndim == 3 and array.shape[2] <= 4 else array
+    return array[..., 0]
 
 
 def frames_of(array: Array, **about: Any) -> Iterator[Frame]:
@@ -33,15 +34,18 @@ def frames_of(array: Array, **about: Any) -> Iterator[Frame]:
         raise SnugnetError(f"It holds an array of shape {array.shape}, which is neither a mosaic nor a stack of them.")
     check_size(*array.shape[-2:])
     stack = array.reshape(-1, *array.shape[-2:])
-    for index, mosaic in enumerate(stack):
-        yield Frame(mosaic, index=index if len(stack) > 1 else None, **about)
+    if len(stack) == 1:
+        return iter([Frame(stack[0], **about)])
+    peak = float(stack.max())
+    return (Frame(mosaic, index=index, peak=peak, **about) for index, mosaic in enumerate(stack))
 
 
 def read_npy(path: Path, _: Options) -> Iterator[Frame]:
     array = np.load(path, mmap_mode="r", allow_pickle=False)
-    if array.ndim == 3:
+    if array.ndim == 3 and array.shape[2] <= 4:
         check_size(*array.shape[:2])
-    return frames_of(one_channel(array))
+        array = one_channel(array)
+    return frames_of(array)
 
 
 def read_png(path: Path, _: Options) -> Iterator[Frame]:
@@ -52,7 +56,7 @@ def read_png(path: Path, _: Options) -> Iterator[Frame]:
     check_size(height, width)
     if b"IEND" not in data[-1024:]:
         raise SnugnetError("It is truncated.")
-    return frames_of(one_channel(imagecodecs.png_decode(data)))
+    return frames_of(one_channel(np.atleast_3d(imagecodecs.png_decode(data))))
 
 
 def read_pgm(path: Path, _: Options) -> Iterator[Frame]:
@@ -77,33 +81,48 @@ def read_tiff(path: Path, _: Options) -> Iterator[Frame]:
 
     with tifffile.TiffFile(path) as tiff:
         first: Any = tiff.pages.first
-        pages = [first, *(first.pages or ())]
-        main = max(pages, key=lambda page: (page.photometric in (CFA, LINEAR_RAW), page.size))
+        main = max([first, *(first.pages or ())], key=lambda page: (page.photometric in (CFA, LINEAR_RAW), page.size))
         check_size(main.imagelength, main.imagewidth)
-        ends = (offset + count for offset, count in zip(main.dataoffsets, main.databytecounts, strict=False))
-        if max(ends, default=0) > path.stat().st_size:
-            raise SnugnetError("It is truncated: its picture runs past the end of the file.")
+        _check_whole(main)
         if main.photometric == LINEAR_RAW:
             raise refuse("monochrome" if main.samplesperpixel == 1 else "already demosaiced")
         pattern = _stated_pattern(main)
-        is_plain = not first.is_dng and path.suffix.lower() in (".tif", ".tiff") and main is first
-        if not is_plain:
-            yield read_camera_file(path)
-            return
-        with path.open("rb") as file:
-            exif = read_tags(file)[0]
-        planes = [page.aspage() for page in tiff.pages if page.shape == first.shape]
-        for index, page in enumerate(planes):
-            array = np.moveaxis(page.asarray(), 0, -1) if page.axes.startswith("S") else page.asarray()
-            try:
-                mosaic = one_channel(array)
-            except SnugnetError as error:  # some cameras call their raw files .tif, and lead with a preview
-                try:
-                    yield read_camera_file(path)
-                except SnugnetError:
-                    raise error from None
-                return
-            yield Frame(mosaic, pattern, exif=exif, index=index if len(planes) > 1 else None)
+        if first.is_dng or path.suffix.lower() not in (".tif", ".tiff") or main is not first:
+            return iter([read_camera_file(path, main.tags.valueof("ActiveArea"))])
+        stack = _pages(tiff)
+    if first.samplesperpixel > 1:
+        try:
+            stack = one_channel(np.moveaxis(stack, 1 + first.axes.index("S"), -1))
+        except SnugnetError as error:  # some cameras call their raw files .tif, and lead with a preview
+            with contextlib.suppress(SnugnetError):
+                return iter([read_camera_file(path)])
+            raise error from None
+    with path.open("rb") as file:
+        return frames_of(stack, pattern=pattern, exif=read_tags(file)[0])
+
+
+def _check_whole(page: Any) -> None:
+    ends = (offset + count for offset, count in zip(page.dataoffsets, page.databytecounts, strict=False))
+    if max(ends, default=0) > page.parent.filehandle.size:
+        raise SnugnetError("It is truncated: its picture runs past the end of the file.")
+
+
+def _pages(tiff: Any) -> Array:
+    """Every page of the first one's shape, stacked. tifffile would make do with what is left of a cut file."""
+    first = tiff.pages.first
+    indices = [index for index, page in enumerate(tiff.pages) if page.shape == first.shape]
+    _check_whole(tiff.pages[indices[-1]])
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    ends_properly = tiff.filehandle.read(4) == bytes(4)
+    # ImageJ may describe a whole stack in one page.
+    stated = (tiff.imagej_metadata or {}).get("images", 1)
+    stack = tiff.asarray(
+        key=indices if len(indices) > 1 else None, out="memmap" if max(len(indices), stated) > 1 else None
+    )
+    stack = stack.reshape(-1, *first.shape)
+    if not ends_properly or len(stack) < stated:
+        raise SnugnetError("It is truncated: some of its frames are missing.")
+    return np.asarray(stack)
 
 
 def _stated_pattern(page: Any) -> str | None:

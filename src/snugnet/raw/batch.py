@@ -1,5 +1,6 @@
 """Many files: deciding where each goes, then reading, computing and writing side by side."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +18,8 @@ from snugnet.raw import read
 from snugnet.raw.develop import interpolate, render
 from snugnet.raw.frame import Options
 from snugnet.raw.write import FORMATS, Format
+
+logger = logging.getLogger("snugnet")
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,15 @@ def plan(inputs: Sequence[Path], output: Path, form: Format, is_file: bool, opti
         found = [(given, Path(given.name))]
         if given.is_dir():
             results = output.resolve() if given.resolve() in output.resolve().parents else None
-            paths = (p for p in files_under(given) if p.suffix.lower() in wanted and results not in p.resolve().parents)
-            if not (found := [(path, path.relative_to(given)) for path in paths]):
+            paths = [path for path in files_under(given) if results not in path.resolve().parents]
+            found = [(path, path.relative_to(given)) for path in paths if path.suffix.lower() in wanted]
+            if not found:
                 raise SnugnetError(
                     f"{given} holds no camera files. Plain mosaics need --pattern, and dumps --size too."
+                )
+            if skipped := sum(path.suffix.lower() in read.ARRAY_SUFFIXES - wanted for path in paths):
+                logger.warning(
+                    "%s: skipped %d TIFF, PNG, PGM or NPY files. If they are mosaics, give --pattern.", given, skipped
                 )
         for path, name in found:
             sources.setdefault(path.resolve(), (path, name))
@@ -113,6 +121,8 @@ class Converter:
                     rgb = render(exposure, self.model, self.form.depth, self.threads)
                 else:
                     rgb = interpolate(exposure, self.model, self.threads)
+                    if len(set(exposure.frame.black)) > 1 and not exposure.frame.index:
+                        logger.warning("%s: its black levels were all raised to %g.", job.source, exposure.levels.black)
                 if writing:
                     yield writing.result()
                 writing = writer.submit(self._write, job, rgb, exposure)

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from PIL.ExifTags import Base as Tag
 
 from snugnet.bayer.demosaic import check_size
 from snugnet.bayer.metrics import SRGB_TO_XYZ
-from snugnet.bayer.patterns import OFFSETS, Array
+from snugnet.bayer.patterns import OFFSETS, Array, shifted
 from snugnet.errors import SnugnetError
 from snugnet.raw.frame import Frame, Tags, refuse
 from snugnet.raw.tags import read_tags
@@ -22,7 +23,8 @@ CLIPPED_SHARE = 1e-4
 NAME_REGION = 2**16
 
 
-def read_camera_file(path: Path) -> Frame:
+def read_camera_file(path: Path, active_area: Sequence[int] | None = None) -> Frame:
+    """`active_area` is a DNG's: top, left, bottom, right."""
     try:
         with rawpy.RawPy() as raw, contextlib.ExitStack() as stack:
             if str(path).isascii():
@@ -31,7 +33,7 @@ def read_camera_file(path: Path) -> Frame:
                 raw.open_buffer(stack.enter_context(path.open("rb")))
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
             raw.unpack()
-            return _frame(raw, path)
+            return _frame(raw, path, active_area)
     except rawpy.LibRawFileUnsupportedError:
         raise SnugnetError("LibRaw does not know it as a camera raw file. It may be truncated or damaged.") from None
     except (rawpy.LibRawError, rawpy.NotSupportedError) as error:
@@ -57,7 +59,7 @@ def check_layout(letters: Array) -> str:
     raise refuse(known.get(letters.shape, f"from a sensor with the pattern {''.join(letters.ravel()[:16])}"))
 
 
-def _frame(raw: Any, path: Path) -> Frame:
+def _frame(raw: Any, path: Path, active_area: Sequence[int] | None) -> Frame:
     if raw.raw_type != rawpy.RawType.Flat:
         raise refuse("already demosaiced")
     if raw.num_colors == 1:
@@ -69,13 +71,18 @@ def _frame(raw: Any, path: Path) -> Frame:
     sizes = raw.sizes
     colours = np.roll(tile, (-sizes.top_margin, -sizes.left_margin), (0, 1))
     pattern = check_layout(np.array(list(raw.color_desc.decode().ljust(8, "?")))[colours])
-    mosaic = raw.raw_image_visible.copy()
+    # LibRaw drops the first row or column of an active area that starts on an odd one, but leaves the
+    # black levels in the order of the area's own corner. Taking it back makes them fit again.
+    dropped = (sizes.top_margin - active_area[0], sizes.left_margin - active_area[1]) if active_area else (0, 0)
+    y, x = (int(count == 1) for count in dropped)
+    top, left = sizes.top_margin, sizes.left_margin
+    mosaic = raw.raw_image[top - y : top + sizes.height, left - x : left + sizes.width].copy()
     red, green, blue, _ = raw.camera_whitebalance
     to_srgb, from_xyz = _matrices(raw)
     exif, dng_colour = _tags(raw, path)
     return Frame(
         mosaic,
-        pattern,
+        shifted(pattern, x, y),
         black=[raw.black_level_per_channel[colour] for colour in colours[:2, :2].ravel()],
         white=_white(mosaic, raw.white_level),
         gains=(red / green, 1, blue / green) if min(red, green, blue) > 0 else None,
@@ -96,8 +103,8 @@ def _white(mosaic: Array, stated: int) -> float:
     if not 0.75 * stated < peak < stated:
         return stated
     band = peak // 512
-    at_peak = np.count_nonzero(rows >= peak - band)
-    just_below = np.count_nonzero(rows >= peak - 2 * band - 1) - at_peak
+    at_peak = int(np.count_nonzero(rows >= peak - band))
+    just_below = int(np.count_nonzero(rows >= peak - 2 * band - 1)) - at_peak
     return peak - band if at_peak > max(CLIPPED_SHARE * rows.size, 10 * just_below, 16) else stated
 
 

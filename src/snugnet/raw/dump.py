@@ -58,9 +58,4 @@ def read_dump(path: Path, options: Options) -> Iterator[Frame]:
                 mosaic = rows[:, :width]
             else:
                 mosaic = rows[:, :row_bytes].view(">u2" if options.big_endian else "<u2").astype(np.uint16)
-                if (peak := int(mosaic.max())) >= 2**bits:
-                    raise SnugnetError(
-                        f"It holds the value {peak}, which is more than {bits} bits. Check --big-endian and "
-                        "--packed; for samples in the top bits of each word, give --bits 16."
-                    )
             yield Frame(mosaic, index=index if count > 1 else None)

@@ -4,6 +4,7 @@ The pattern and its offsets describe the upright picture, as in Siril, which int
 A file without that keyword is taken as top-down, which is how cameras deliver their rows.
 """
 
+import contextlib
 import math
 import warnings
 from collections.abc import Iterator
@@ -38,12 +39,13 @@ def read_fits(path: Path, options: Options) -> Iterator[Frame]:
         if image is None:
             raise SnugnetError("It holds no image, or is truncated.")
         check_size(*image.shape[-2:])
+        image.verify("silentfix+ignore")
         header = image.header.copy()
         header.extend(units[0].header, unique=True)
         if not isinstance(image, fits.CompImageHDU) and image.fileinfo()["datLoc"] + image.size > path.stat().st_size:
             raise SnugnetError("It is truncated: its picture runs past the end of the file.")
         stated = None if options.pattern else header.get("BAYERPAT")
-        if len(image.shape) == 3 and image.shape[0] == 3 and not (stated or options.pattern):
+        if len(image.shape) == 3 and image.shape[0] == 3:
             raise refuse("already demosaiced")
         data = image.data
     pattern = None
@@ -60,7 +62,10 @@ def write_fits(path: Path, rgb: Array, source_header: Any) -> None:
     with needs_extra("fits"):
         from astropy.io import fits
 
-    header = fits.Header() if source_header is None else source_header.copy(strip=True)
+    header = fits.Header()
+    for card in () if source_header is None else source_header.copy(strip=True).cards:
+        with contextlib.suppress(ValueError, fits.VerifyError), warnings.catch_warnings(action="ignore"):
+            header.append((card.keyword, card.value, card.comment))  # an unwritable card is left out
     for keyword in (*MOSAIC_KEYWORDS, "CHECKSUM", "DATASUM", "BLANK"):
         header.remove(keyword, ignore_missing=True, remove_all=True)
     header.setdefault("ROWORDER", "TOP-DOWN")

@@ -44,6 +44,7 @@ class Frame:
     dng_colour: Tags = field(default_factory=dict)  # a DNG's own colour description
     fits_header: Any = None
     index: int | None = None  # in a file of several frames
+    peak: float | None = None  # the highest sample of all those frames
 
 
 def refuse(kind: str) -> SnugnetError:

@@ -1,9 +1,8 @@
 """From any file to mosaics that are fully described."""
 
 import logging
-import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +64,8 @@ class Exposure:
 
 
 def _reader(path: Path, options: Options) -> Reader:
-    if path.is_dir():
-        raise SnugnetError("It is a folder.")
+    if path.exists() and not path.is_file():
+        raise SnugnetError("It is a folder, a pipe or a device, not a file.")
     with path.open("rb") as file:
         head = file.read(16)
     if not head:
@@ -90,22 +89,13 @@ def read(path: Path, options: Options) -> Iterator[Exposure]:
             exposure, estimates = _settle(frame, options)
             if estimates and not frame.index:
                 logger.warning("%s: %s.", path, "; ".join(estimates))
+            options = replace(options, gains=exposure.levels.gains)  # one estimate a file, or a video would flicker
             yield exposure
     except SnugnetError as error:
         raise SnugnetError(f"{path}: {error}") from None
-    except OSError as error:
-        raise SnugnetError(f"{path}: {error.strerror or f'It is truncated or damaged ({error})'}.") from error
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        ArithmeticError,
-        RuntimeError,
-        EOFError,
-        SyntaxError,
-        struct.error,
-    ) as error:
-        raise SnugnetError(f"{path}: It is truncated or damaged ({error}).") from error
+    except Exception as error:  # each decoder fails in its own way
+        cause = getattr(error, "strerror", None) or f"It is truncated or damaged ({error})"
+        raise SnugnetError(f"{path}: {cause}.") from error
 
 
 def _supported(samples: Array) -> Array:
@@ -129,7 +119,12 @@ def _settle(frame: Frame, options: Options) -> tuple[Exposure, list[str]]:
     ]
     if len(blacks) not in (1, 4):
         raise SnugnetError(f"Give one black level, or four for the 2 x 2 cell, not {len(blacks)}.")
-    black = max(blacks)
+    if options.bits and (peak := mosaic.max()) >= 2**options.bits:
+        raise SnugnetError(
+            f"It holds the value {peak}, which is more than {options.bits} bits. For samples in the top bits of "
+            "each word, give --bits 16. For a dump, also check --big-endian and --packed."
+        )
+    black, frame.black = max(blacks), blacks
     for (where, _), level in zip(sites(pattern), blacks, strict=False):
         if level < black:  # raising, not lowering, keeps the noise below black
             lift = black - level if mosaic.dtype.kind == "f" else round(black - level)
@@ -142,6 +137,7 @@ def _settle(frame: Frame, options: Options) -> tuple[Exposure, list[str]]:
     if linear is None and mosaic.dtype == np.uint8:
         estimates.append("8-bit samples are taken as gamma-encoded (--linear if they are not)")
     is_float, bounds = mosaic.dtype.kind == "f", extremes(mosaic, white)
+    bounds = bounds[0], max(bounds[1], frame.peak or bounds[1])
     if white is None and is_float and bounds[1] < 2:
         white = 1.0
     # A stated white stays, even if a float's highlights lie above it.

@@ -12,14 +12,14 @@ from PIL.ExifTags import Base as Tag
 from snugnet.raw.frame import Tags
 
 # Location and serial numbers are left out: nobody expects a converter to pass them on.
-MAIN_FIELDS = (Tag.Make, Tag.Model, Tag.DateTime, Tag.Artist, Tag.Copyright, Tag.ImageDescription)
+MAIN_FIELDS = (Tag.Make, Tag.Model, Tag.DateTime, Tag.Artist, Tag.Copyright)
 SHOT_FIELDS = (
     *(Tag.ExposureTime, Tag.FNumber, Tag.ISOSpeedRatings, Tag.ExposureBiasValue, Tag.ExposureProgram),
     *(Tag.DateTimeOriginal, Tag.DateTimeDigitized, Tag.OffsetTimeOriginal, Tag.SubsecTimeOriginal),
     *(Tag.FocalLength, Tag.FocalLengthIn35mmFilm, Tag.LensMake, Tag.LensModel, Tag.MeteringMode, Tag.Flash),
 )
 TEXT, SHORT, RATIONAL, SIGNED_RATIONAL = 2, 3, 5, 10
-DNG_COLOUR_FIELDS = {
+DNG_COLOUR_FIELDS: dict[int, int] = {
     Tag.UniqueCameraModel: TEXT,
     Tag.AnalogBalance: RATIONAL,
     Tag.BaselineExposure: SIGNED_RATIONAL,
@@ -48,7 +48,8 @@ def nested(exif: Tags, orientation: int = 1) -> Tags:
     """The fields as TIFF holds them, with those about the shot in their own directory."""
     # Pillow reads text as Latin-1 and would write it as ASCII. As bytes, it stays what it was.
     exif = {tag: value.encode("latin-1", "replace") if isinstance(value, str) else value for tag, value in exif.items()}
-    tags = {tag: exif[tag] for tag in MAIN_FIELDS if tag in exif} | {
+    tags: Tags = {tag: exif[tag] for tag in MAIN_FIELDS if tag in exif}
+    tags |= {
         Tag.Orientation: orientation,
         Tag.Software: "snugnet",
     }

@@ -17,7 +17,7 @@ from snugnet.raw.read import Exposure
 from snugnet.raw.tags import DNG_COLOUR_FIELDS, RATIONAL, SIGNED_RATIONAL, nested
 
 BYTE, LONG = 1, 4
-TYPES = {
+TYPES: dict[int, int] = {
     **DNG_COLOUR_FIELDS,
     **dict.fromkeys((Tag.DNGVersion, Tag.DNGBackwardVersion), BYTE),
     **dict.fromkeys((Tag.AsShotNeutral, Tag.DefaultScale), RATIONAL),
@@ -90,7 +90,7 @@ def write_dng(path: Path, rgb: Array, exposure: Exposure) -> None:
             to_xyz = SRGB_TO_XYZ @ (np.eye(3) if frame.to_srgb is None else frame.to_srgb)
             from_xyz = np.linalg.inv(to_xyz * gains / gains[1])
         colour = {Tag.ColorMatrix1: from_xyz, Tag.CalibrationIlluminant1: D65}
-    tags = {
+    tags: Tags = {
         Tag.NewSubfileType: 0,
         Tag.PhotometricInterpretation: LINEAR_RAW,
         Tag.DNGVersion: bytes((1, 4, 0, 0)),

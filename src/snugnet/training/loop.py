@@ -53,7 +53,7 @@ def fit(
         if not loss.isfinite():
             raise SnugnetError(f"Training diverged at step {step}. Try a lower learning rate.")
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         if checkpoint and time.monotonic() - saved_at > CHECKPOINT_SECONDS:

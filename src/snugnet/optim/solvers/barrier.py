@@ -33,10 +33,9 @@ class Barrier:
         return violation(self._history.limits, network.means)
 
     def add(self, network: Network) -> Outcome:
-        if not network.is_complete:
-            return Outcome.UNSUCCESSFUL
-        if len(network.runs) > 1:  # a repeat moves a mean, and perhaps a limit
+        if len(network.trials) > 1:  # a repeat moves a mean, and perhaps a limit
             self._select([n for n in self._history.measured if n.is_complete])
+        if len(network.trials) > 1 or not network.is_complete:
             return Outcome.UNSUCCESSFUL
         incumbent, excess = self.infeasible, self.violation(network)
         self._select([*self.feasible, *self._infeasible, network])
@@ -62,8 +61,9 @@ class Barrier:
         limits = self._history.limits
         excess = np.array([violation(limits, network.means) for network in networks])
         losses = np.array([self._history.losses(network) for network in networks])
+        losses = losses.reshape(len(networks), len(self._history.problem.objectives))
         passing = np.flatnonzero(excess == 0)
         self.feasible = [networks[i] for i in passing[pareto.front(losses[passing])]]
-        beaten = (losses[:, None] >= losses[passing][pareto.front(losses[passing])]).all(2).any(1)
+        beaten = np.any(np.all(losses[:, None] >= losses[passing], axis=2), axis=1)
         open_ = np.flatnonzero((excess > 0) & (excess <= self._threshold) & ~beaten)
         self._infeasible = [networks[i] for i in open_[pareto.front(np.c_[excess, losses[:, 0]][open_])]]

@@ -19,16 +19,16 @@ Axes = list[list[Any]]
 
 @dataclass(frozen=True)
 class Bound:
-    """No config in the gridded box has a better objective than `value`, if `lipschitz` holds."""
+    """No config between the grid's points has a better objective than `value`, if `lipschitz` holds."""
 
     value: float
     lipschitz: float
-    step: float  # Euclidean length
+    step: float  # Euclidean length of the widest gaps, in the variables' own units
     estimated: bool  # the constant was estimated from the grid, so the bound is no guarantee
 
     def __str__(self) -> str:
         kind = "an estimate, from M = {:.4g} seen on the grid" if self.estimated else "for the given M = {:.4g}"
-        return f"nothing in the box is better than {self.value:.6g} ({kind.format(self.lipschitz)})"
+        return f"nothing between the grid's points is better than {self.value:.6g} ({kind.format(self.lipschitz)})"
 
 
 def candidates(problem: Problem, axes: Axes | None = None) -> list[Config]:
@@ -104,7 +104,7 @@ def lipschitz_bound(history: History, axes: Axes, lipschitz: float | None) -> Bo
     steps, slopes = [], []
     for index, (variable, values) in enumerate(zip(problem.space, axes, strict=True)):
         if isinstance(variable, Float) and len(values) > 1:
-            gaps = np.diff(np.log10(values) if variable.log else values)
+            gaps = np.diff(values)
             steps.append(gaps.max())
             slopes.append(np.abs(np.diff(np.moveaxis(grid, index, -1)) / gaps).max())
     step, constant = math.hypot(*steps), math.hypot(*slopes) if lipschitz is None else lipschitz

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from snugnet.optim.beliefs import Beliefs, features_of
+from snugnet.optim.beliefs import Beliefs
+from snugnet.optim.features import features_of
 from snugnet.optim.solvers.base import Solver
 from snugnet.optim.solvers.mesh import discrete_neighbours
 from snugnet.optim.space import Array
@@ -46,8 +47,8 @@ class GlobalSearch:
             points = np.vstack([points[costs.argmin(0)], points[costs.argmax(0)], points])
         return points
 
-    def ranked(self, beliefs: Beliefs, rng: np.random.Generator) -> tuple[Array, Array]:
-        """New points that might gain something, best first, and their expected gains."""
+    def ranked(self, beliefs: Beliefs, rng: np.random.Generator) -> Array:
+        """New points that might gain something, best first."""
         seen = {network.point.tobytes() for network in self._solver.history.networks.values()}
         points, gains = np.empty((0, len(self._space))), np.empty(0)
         batch = self.pool
@@ -65,7 +66,7 @@ class GlobalSearch:
             if climb == climbs or not len(points):
                 break
             batch = self._around(points[:PARENTS], rng)
-        return points, gains
+        return points
 
     def _around(self, parents: Array, rng: np.random.Generator) -> Array:
         space = self._space

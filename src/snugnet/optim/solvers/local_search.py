@@ -71,7 +71,7 @@ class QuadraticModels:
 
         def excess(step: Array) -> tuple[float, Array]:
             over = np.maximum(self.predict(step)[1:] + margin, 0)
-            return over @ over, 2 * over @ slopes(step)[1:]
+            return float(over @ over), 2 * over @ slopes(step)[1:]
 
         step = np.zeros(len(units))
         infeasible = (self._levels[1:] > 0).any()

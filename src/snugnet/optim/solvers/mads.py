@@ -64,13 +64,13 @@ class Mads(Solver):
         while self.progress.level <= FINEST_LEVEL:
             if proposal := self._search() or self._poll():
                 return proposal
-            if self._is_polling():  # its verdict is still out, so spare workers search
+            if self.history.running:  # the poll's verdict is still out, so spare workers search
                 return self._search_globally()
-            if not self.space.continuous.any() and self.progress.global_tries == 0:
+            if not self._is_smooth and self.progress.global_tries == 0:
                 return None  # the search step had no candidate, and the poll has none either
             self._next_iteration(self._finer_level())
         self.stop_reason = StopReason.CONVERGED
-        return None
+        return self._search_globally() if self._is_noisy else None
 
     def tell(self, trial: Trial) -> None:
         stored = trial.note.get("progress")
@@ -146,10 +146,6 @@ class Mads(Solver):
         centres = [feasible[self.progress.iteration % len(feasible)]] if feasible else []
         return [*centres, infeasible] if infeasible else centres
 
-    def _is_polling(self) -> bool:
-        notes = (trial.note for trial in self.history.running.values())
-        return any(n.get("step") == "poll" and n["progress"]["iteration"] == self.progress.iteration for n in notes)
-
     def _design(self) -> Proposal | None:
         beliefs = self._beliefs if self.history.measured else None
         return self._note(self.first_new(self._global.spread_out(beliefs, self._rng)), "design")
@@ -179,7 +175,7 @@ class Mads(Solver):
     def _search_globally(self) -> Proposal | None:
         if self._is_noisy and self._is_late and (pick := self._beliefs.unconfirmed_pick()):
             return self._note(pick.config, "repeat")
-        points, gains = self._global.ranked(self._beliefs, self._rng)
+        points = self._global.ranked(self._beliefs, self._rng)
         config = self.first_new(self._mesh.project(points, self._centres()[0].point)) if len(points) else None
         repeat = self._beliefs.best_repeat() if self._is_noisy and (self._is_late or not config) else None
         if repeat and (not config or repeat[1] >= self._beliefs.gain(self.space.point(config)[None])[0]):

@@ -63,7 +63,7 @@ class EdgeNetwork(nn.Module):
         readers = [layer for layer in layers if MOSAIC in layer.sources]
         with torch.autocast(cells.device.type, enabled=False):  # differences of large values need float32
             filtered = functional.conv2d(cells, torch.cat([self._mosaic_filters(layer) for layer in readers]))
-        parts = filtered.split([layer.channels for layer in readers], 1)  # type: ignore[no-untyped-call]
+        parts = filtered.split([layer.channels for layer in readers], 1)
         from_mosaic = {layer.name: part for layer, part in zip(readers, parts, strict=True)}
         made: dict[str, Tensor] = {}
         for layer in layers:

@@ -30,7 +30,7 @@ def score(
             continue
         measure = functools.partial(_measure, truth, metrics.Artefacts(truth))
         for protocol, record in PROTOCOLS.items():
-            estimates = list(map(record(truth), demosaicers.values()))  # type: ignore[operator]
+            estimates = list(map(record(truth), demosaicers.values()))
             for name, measured in zip(demosaicers, in_parallel(measure, estimates), strict=True):
                 scores.setdefault((protocol, name), []).append(measured)
             if protocol == "textbook":
