@@ -38,6 +38,7 @@ def folder(tmp_path, monkeypatch):
 def test_folders_as_people_keep_them(folder, caplog):
     pictures = load_pictures(folder, 0)
     assert (len(pictures.held_out), len(pictures.tiles)) == (1, 2)
+    assert all(np.array_equal(load_pictures(folder, n).held_out, pictures.held_out) for n in (1, 2, 3))
     assert all(20 < picture.mean() < 235 for picture in [*pictures.tiles, *pictures.held_out])
     assert [name in caplog.text for name in ("icon.png", "broken.webp", "Thumbs")] == [True, True, False]
 

@@ -41,10 +41,9 @@ def c_library(model: Model, target_name: str | None) -> list[bytes]:
     import halide as hl
 
     from snugnet.bayer.pipeline import TYPES, Pipeline
-    from snugnet.bayer.schedule import schedule
+    from snugnet.bayer.schedule import schedule, with_options
 
     target = hl.Target(TARGETS[target_name]) if target_name else hl.get_host_target()
-    target = target.with_feature(hl.TargetFeature.NoBoundsQuery)
     fixed, modules = quantise(model), []
     for dtype in TYPES:
         for encoding in ("gamma", "linear"):
@@ -52,7 +51,9 @@ def c_library(model: Model, target_name: str | None) -> list[bytes]:
             tables = hl.Buffer(fixed.weights, f"{name}_weights"), hl.Buffer(fixed.factors, f"{name}_factors")
             pipeline = Pipeline(model.architecture, dtype, encoding == "linear", *tables)
             schedule(pipeline, target)
-            modules.append(pipeline.rgb.compile_to_module([pipeline.mosaic, pipeline.levels], name, target))
+            modules.append(
+                pipeline.rgb.compile_to_module([pipeline.mosaic, pipeline.levels], name, with_options(target))
+            )
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / C_FILES[0]
         hl.link_modules("snugnet", modules).compile({hl.OutputFileType.static_library: str(library)})

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import hashlib
 import importlib.util
+import logging
 import os
 import sys
 import tempfile
@@ -64,7 +65,7 @@ def _compile(architecture: Architecture, dtype: str, linear: bool) -> bytes:
     import halide as hl
 
     from snugnet.bayer.pipeline import Pipeline
-    from snugnet.bayer.schedule import schedule
+    from snugnet.bayer.schedule import schedule, with_options
 
     target = hl.get_target_from_environment()  # this processor, unless HL_TARGET names another
     tables = hl.ImageParam(hl.Int(16), 1, "weights"), hl.ImageParam(hl.Float(32), 1, "factors")
@@ -75,9 +76,7 @@ def _compile(architecture: Architecture, dtype: str, linear: bool) -> bytes:
     schedule(pipeline, target)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "kernel.o"
-        pipeline.rgb.compile_to_object(
-            str(path), arguments, "demosaic", target.with_feature(hl.TargetFeature.NoBoundsQuery)
-        )
+        pipeline.rgb.compile_to_object(str(path), arguments, "demosaic", with_options(target))
         return path.read_bytes()
 
 
@@ -93,6 +92,7 @@ def _object_code(architecture: Architecture, dtype: str, linear: bool, processor
         stored = path.read_bytes()
         if stored[:32] == hashlib.sha256(stored[32:]).digest():
             return stored[32:]
+    logging.getLogger("snugnet").info("Compiling the kernel for this processor. It is kept for next time.")
     code = _compile(architecture, dtype, linear)
     with contextlib.suppress(OSError):  # a read-only cache costs time, nothing more
         write_atomically(path, hashlib.sha256(code).digest() + code)

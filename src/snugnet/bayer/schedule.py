@@ -13,6 +13,11 @@ CACHE_BYTES = 256 * 1024  # what a strip's rows should take
 BYTES_PER_CHANNEL = 16  # of each cell in a strip: four rows and four terms
 
 
+def with_options(target: Any) -> Any:
+    """Without LargeBuffers, a frame of over 2 GB would abort the process."""
+    return target.with_feature(hl.TargetFeature.NoBoundsQuery).with_feature(hl.TargetFeature.LargeBuffers)
+
+
 def schedule(pipeline: Pipeline, target: Any) -> None:
     architecture, rgb, walk = pipeline.architecture, pipeline.rgb, pipeline.walk
     lanes = target.natural_vector_size(hl.Int(32))

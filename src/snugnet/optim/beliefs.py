@@ -15,7 +15,8 @@ from snugnet.optim.problem import Limit, Objective, violation
 from snugnet.optim.space import Array
 
 CONFIDENCE = 0.85  # the least chance of meeting the limits that a pick should have; most have far more
-CONFIRMING_RUNS = 2
+RISK_PRICE = 0.5  # a 10% chance of missing the limits counts as 5% of the objective's range
+CONFIRMING_SHARE = 0.12  # of the trials go to the pick itself: it was chosen for results that may be lucky
 PLANNED_REPEATS = 4  # a network is worth trying if this many trainings could confirm it
 MAX_MODELLED = 160
 DOOMED = 0.5  # a point less likely than this to train at all is tried last
@@ -69,8 +70,10 @@ class Beliefs:
         if (baseline := history.baseline) in self.networks and not self.problem.fixed_limits:
             self.confidence[self.networks.index(baseline)] = not violation(self.limits, baseline.means)
         self.passed = np.array([n.is_complete and not violation(self.limits, n.means) for n in self.networks])
+        self._sure = self.passed & (self.confidence >= CONFIDENCE)
         self.losses = self._losses(self.tried)
-        self.front = self.losses[self.best_of(self.passed & (self.confidence >= CONFIDENCE))]
+        self._settled = self.losses[self.picks() if self._sure.any() else []]
+        self.front = self._settled  # to which `expect_running` may add
 
     def _most_telling(self, networks: list[Network]) -> list[Network]:
         """The networks nearest to the front first, since only so many fit in the model."""
@@ -111,11 +114,6 @@ class Beliefs:
 
     def _losses(self, estimates: Estimates) -> Array:
         return np.stack([estimates[objective.metric][0] for objective in self.problem.objectives], 1)
-
-    def best_of(self, eligible: Array) -> list[int]:
-        """The front of some of the tried networks, by what they are believed to be worth."""
-        rows = np.flatnonzero(eligible)
-        return list(rows[pareto.front(self.losses[rows])].tolist())
 
     def _chance(self, estimates: Estimates, repeats: int | None) -> Array:
         """The chance of meeting the limits or, given `repeats`, of being shown to by that many trainings."""
@@ -182,9 +180,8 @@ class Beliefs:
         """False where the known costs alone rule a point out."""
         costs, possible = self._costs(points), self.history.affordable(points)
         (first, *others) = (objective.metric for objective in self.problem.objectives)
-        settled = self.passed & (self.confidence >= CONFIDENCE)
-        if not others and first in costs and settled.any():
-            possible &= self.warps[first](costs[first]) < self.losses[settled].min()
+        if not others and first in costs and len(self._settled):
+            possible &= self.warps[first](costs[first]) < self._settled[0, 0]
         return np.asarray(possible)
 
     def gain(self, points: Array) -> Array:
@@ -220,14 +217,16 @@ class Beliefs:
             len(self.problem.objectives) == 1
             and picks
             and picks[0].is_repeatable
-            and len(picks[0].trials) < CONFIRMING_RUNS
+            and len(picks[0].trials) < np.clip(round(CONFIRMING_SHARE * self.history.spent), 2, 5)
         ):
             return picks[0]
         return None
 
     def picks(self) -> list[int]:
         """The front of the networks that surely meet the limits, or else the likeliest of those that seem to."""
-        sure = self.best_of(self.passed & (self.confidence >= CONFIDENCE))
-        if sure or not self.passed.any():
-            return sure
-        return [int(np.argmax(np.where(self.passed, self.confidence, -1)))]
+        sure = np.flatnonzero(self._sure)
+        if not len(sure):
+            return [int(np.argmax(np.where(self.passed, self.confidence, -1)))] if self.passed.any() else []
+        # Where a safer network is nearly as good, it is the better answer.
+        risk = RISK_PRICE * np.ptp(self.losses, axis=0) * (1 - self.confidence[sure, None])
+        return list(sure[pareto.front(self.losses[sure] + risk)].tolist())

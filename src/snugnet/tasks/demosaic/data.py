@@ -63,7 +63,7 @@ def _centre(picture: Array) -> Array:
 def load_pictures(folder: Path | None, scenes: int) -> Pictures:
     """The same split every time. `scenes` generated ones join the training pictures."""
     rng = np.random.default_rng(0)
-    generated = [_tiles(scene(seed), MAX_TILES, rng) for seed in range(scenes)]
+    generated = [_tiles(scene(seed), MAX_TILES, np.random.default_rng(seed)) for seed in range(scenes)]
     photographed: list[Array] = []
     held_out = [] if folder else [scene(10**6 + seed, 192) for seed in range(8)]
     if folder:

@@ -88,4 +88,4 @@ def train(
 
 def validate(network: EdgeNetwork, truths: list[Array]) -> dict[str, float]:
     scores = [metrics.cpsnr(truth, network.demosaic(sample(truth))) for truth in truths]
-    return {"cpsnr": float(np.mean(scores)), "cpsnr_error": metrics.standard_error(scores)}
+    return {"cpsnr": float(np.mean(scores))}
