@@ -67,6 +67,7 @@ def test_the_report_draws_in_a_browser(cli, tmp_path):
         chromium,
         "--headless",
         "--disable-gpu",
+        "--disable-quic",
         *offline,
         *as_root,
         f"--user-data-dir={tmp_path / 'profile'}",

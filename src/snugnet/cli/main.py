@@ -1,5 +1,6 @@
 """The `snugnet` command."""
 
+import gc
 import logging
 import signal
 import sys
@@ -30,6 +31,7 @@ app.command("demosaic")(demosaic.run)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
     logger = logging.getLogger("snugnet")
     logger.setLevel(logging.INFO)
     logger.handlers = [LogToTerminal()]

@@ -16,7 +16,6 @@ def run(
     min_cpsnr: Annotated[float | None, Option(metavar="DB", help="On held-out pictures, after --steps.")] = None,
     max_macs: Annotated[float | None, Option(metavar="N", help="Multiply-adds for each pixel.")] = None,
     max_params: Annotated[float | None, Option(metavar="N")] = None,
-    max_bytes: Annotated[float | None, Option(metavar="N", help="Of weights, as the kernel holds them.")] = None,
     max_latency: Annotated[float | None, Option(metavar="MS", help="For one frame of --size, as measured.")] = None,
     size: Annotated[str, Option(metavar="WxH", help="The frame that latency is measured on.")] = "1920x1080",
     measure: Annotated[str | None, Option(metavar="COMMAND", help="Times {model} on your own board.")] = None,
@@ -43,7 +42,7 @@ def run(
         with needs_extra("train"):
             import torch  # noqa: F401
         task.load(steps)  # so that a bad folder is refused now, not in every trial
-    limits = {"macs": max_macs, "params": max_params, "bytes": max_bytes, "latency": max_latency}
+    limits = {"macs": max_macs, "params": max_params, "latency": max_latency}
     at_most = {metric: bound for metric, bound in limits.items() if bound is not None}
     is_timed = max_latency is not None or measure is not None
     problem: dict[str, Any] = {"space": SPACE, "cost": cost, "at_most": at_most}

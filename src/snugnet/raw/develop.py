@@ -18,7 +18,7 @@ from snugnet.raw.frame import Options
 from snugnet.raw.read import Exposure, read
 
 LEVELS = 2**16 - 1  # of linear light, on the way into the curve
-PIXELS_AT_ONCE = 2**15  # so that the steps of the colour conversion meet in the cache
+PIXELS_AT_ONCE = 2**14  # so that the steps of the conversion meet in the cache, and BLAS starts no threads
 
 
 def develop(

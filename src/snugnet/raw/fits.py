@@ -1,7 +1,7 @@
 """FITS, with the keywords that capture programs use: BAYERPAT, XBAYROFF, YBAYROFF and ROWORDER.
 
-The pattern and its offsets describe the upright picture, as in Siril, which introduced ROWORDER.
-A file without that keyword is taken as top-down, which is how cameras deliver their rows.
+The pattern and its offsets describe the upright picture, as in Siril.
+A file without ROWORDER is taken as top-down, which is how cameras deliver their rows.
 """
 
 import contextlib

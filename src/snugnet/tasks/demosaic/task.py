@@ -33,7 +33,7 @@ MODEL_FILE = "model.snug"
 def cost(config: Config) -> dict[str, float]:
     """`macs` are per pixel."""
     architecture = Architecture(**config)
-    return {"macs": architecture.macs_per_pixel, "params": architecture.params, "bytes": 2 * architecture.params}
+    return {"macs": architecture.macs_per_pixel, "params": architecture.params}
 
 
 @dataclass(frozen=True)
