@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from snugnet.errors import SnugnetError
+from snugnet.errors import SnugnetError, needs_extra
 
 if TYPE_CHECKING:
     from snugnet.bayer.demosaic import demosaic
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from snugnet.optim.sampler import MadsSampler
     from snugnet.optim.space import Choice, Float, Int
     from snugnet.raw.develop import develop
+    from snugnet.tasks.classify.weights import load_classifier
+    from snugnet.training.cost import count_cost
 
 __all__ = [
     "Choice",
@@ -23,9 +25,11 @@ __all__ = [
     "Result",
     "SnugnetError",
     "StopTrial",
+    "count_cost",
     "current_trial",
     "demosaic",
     "develop",
+    "load_classifier",
     "load_model",
     "search",
 ]
@@ -38,9 +42,11 @@ _MODULES = {
     "MadsSampler": "optim.sampler",
     "Result": "optim.result",
     "StopTrial": "optim.evaluation",
+    "count_cost": "training.cost",
     "current_trial": "optim.evaluation",
     "demosaic": "bayer.demosaic",
     "develop": "raw.develop",
+    "load_classifier": "tasks.classify.weights",
     "load_model": "bayer.model",
     "search": "optim.api",
 }
@@ -49,7 +55,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'snugnet' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"snugnet.{_MODULES[name]}"), name)
+    with needs_extra("train"):
+        globals()[name] = getattr(importlib.import_module(f"snugnet.{_MODULES[name]}"), name)
     return globals()[name]
 
 

@@ -6,6 +6,8 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+import platformdirs
+
 PathLike = str | os.PathLike[str]
 
 
@@ -26,6 +28,10 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SNUGNET_CACHE") or platformdirs.user_cache_dir("snugnet"))
 
 
 def files_under(folder: Path) -> list[Path]:

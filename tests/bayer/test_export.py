@@ -7,8 +7,8 @@ import pytest
 
 import snugnet
 from snugnet.bayer.patterns import sample
-from snugnet.bayer.portable import open_session
 from snugnet.bayer.scenes import scene
+from snugnet.onnx_runtime import open_session
 
 MOSAIC = sample(scene(3, 96).astype(np.uint16) * [7, 16, 11]).astype(np.uint16)[:75, :93]
 TOOLS = {"x86-64": ("cc",), "arm64": ("aarch64-linux-gnu-gcc", "qemu-aarch64")}

@@ -1,3 +1,4 @@
+import functools
 import json
 import shlex
 import sys
@@ -19,6 +20,7 @@ from snugnet.tasks.latency import LatencyPredictor
 from snugnet.training import loop
 
 SMALL = Architecture(1, 4, 4, 0)
+train = functools.partial(recipe.train, **task.EdgeTask(None, 1).rates)
 
 
 @pytest.fixture
@@ -91,16 +93,16 @@ def test_an_interrupted_training_ends_where_an_unbroken_one_does(tmp_path, monke
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     pictures, checkpoint = load_pictures(None, 1), tmp_path / "checkpoint"
     with pytest.raises(KeyboardInterrupt):
-        recipe.train(SMALL, pictures, 30, 0, checkpoint=checkpoint, on_step=interrupt)
+        train(SMALL, pictures, 30, 0, checkpoint=checkpoint, on_step=interrupt)
     steps = []
-    resumed = recipe.train(SMALL, pictures, 30, 0, checkpoint=checkpoint, on_step=steps.append)
+    resumed = train(SMALL, pictures, 30, 0, checkpoint=checkpoint, on_step=steps.append)
     assert steps[0] == 24
-    torch.testing.assert_close(resumed.state_dict(), recipe.train(SMALL, pictures, 30, 0).state_dict())
+    torch.testing.assert_close(resumed.state_dict(), train(SMALL, pictures, 30, 0).state_dict())
 
 
 def test_a_deep_network_trained_in_bfloat16_runs_on_the_kernel_as_in_torch(monkeypatch):
     monkeypatch.setattr(loop, "prefers_bfloat16", lambda _: True)
-    model = recipe.train(Architecture(2, 6, 4, 2), load_pictures(None, 1), 4, 0).to_model()
+    model = train(Architecture(2, 6, 4, 2), load_pictures(None, 1), 4, 0).to_model()
     truth = scene(7, 64)
     reference, fused = (
         EdgeNetwork.from_model(model).demosaic(sample(truth)),

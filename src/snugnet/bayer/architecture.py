@@ -17,6 +17,8 @@ SAMPLES_OF_COLOUR = ([0], [1, 2], [3])
 # Each output: its position in the cell, its colour, and the sample to which it is a difference.
 OUTPUTS = ((1, 0, 0), (2, 0, 0), (3, 0, 0), (0, 1, 1), (3, 1, 2), (0, 2, 3), (1, 2, 3), (2, 2, 3))
 GATE_FLOOR = 1e-3
+CACHE_BYTES = 256 * 1024  # what a strip's rows should take
+BYTES_PER_CHANNEL = 16  # of each cell in a strip: four rows and four terms
 
 
 class Kind(Enum):
@@ -67,6 +69,28 @@ class Architecture:
             state = layers[-1].name
             sources = {MOSAIC: 4, state: self.gates}
         return [*layers, Layer("tail", Kind.TAIL, len(OUTPUTS), sources)]
+
+    @property
+    def shapes(self) -> dict[str, dict[str, tuple[int, ...]]]:
+        """What a model file holds."""
+        return {
+            "weights": {layer.name: layer.weight_shape for layer in self.layers},
+            "ranges": {layer.name: (layer.channels,) for layer in self.layers},
+        }
+
+    @property
+    def channels(self) -> int:
+        return sum(layer.channels for layer in self.layers)
+
+    @property
+    def strip_cells(self) -> int:
+        """The width of the strips that the kernel works down."""
+        return min(max(CACHE_BYTES // (BYTES_PER_CHANNEL * self.channels) // 64 * 64, 256), 1024)
+
+    @property
+    def memory(self) -> int:
+        """The bytes of activations that one thread holds."""
+        return BYTES_PER_CHANNEL * self.channels * self.strip_cells
 
     @property
     def params(self) -> int:

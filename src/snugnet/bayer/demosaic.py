@@ -61,7 +61,7 @@ def demosaic(
     samples = _as_rows(given, native)
     bands = _bands(samples.shape, network, threads)
     levels = resolve_levels(samples, pattern, black, white, gains, linear, extremes(samples, white, threads))
-    if kernel.is_available():
+    if network.family == "edge" and kernel.is_available():
         engine: Callable[[Array, int], None] = kernel.Kernel(network, samples, pattern, levels)
     else:
         from snugnet.bayer.portable import PortableEngine

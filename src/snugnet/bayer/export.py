@@ -11,9 +11,9 @@ from snugnet.bayer.fixed_point import quantise
 from snugnet.bayer.model import Model
 from snugnet.bayer.onnx_graph import to_onnx
 from snugnet.bayer.patterns import sample
-from snugnet.bayer.portable import open_session
 from snugnet.bayer.scenes import scene
 from snugnet.errors import SnugnetError
+from snugnet.onnx_runtime import open_session
 
 C_FILES = ("libsnugnet.a", "snugnet.h", "example.c")
 AVX2 = "x86-64-linux-sse41-avx-avx2-f16c-fma"
@@ -49,7 +49,7 @@ def c_library(model: Model, target_name: str | None) -> list[bytes]:
         for encoding in ("gamma", "linear"):
             name = f"snugnet_{dtype}_{encoding}"
             tables = hl.Buffer(fixed.weights, f"{name}_weights"), hl.Buffer(fixed.factors, f"{name}_factors")
-            pipeline = Pipeline(model.architecture, dtype, encoding == "linear", *tables)
+            pipeline = Pipeline(model.edge, dtype, encoding == "linear", *tables)
             schedule(pipeline, target)
             modules.append(
                 pipeline.rgb.compile_to_module([pipeline.mosaic, pipeline.levels], name, with_options(target))

@@ -44,7 +44,7 @@ def quantise(model: Model) -> FixedPoint:
     """Each layer has one factor for each output. A gate's is its floor; the others scale its sum."""
     units = {MOSAIC: np.full(4, float(ONE))}  # how many integer steps make 1.0, by layer and channel
     all_weights, factors = [], []
-    for layer in model.architecture.layers:
+    for layer in model.edge.layers:
         per_step = model.weights[layer.name] / np.concatenate([units[s] for s in layer.sources])[:, None, None]
         terms = _balanced(layer, _winograd(per_step))
         by_term = np.abs(terms).sum((1, 3)) + 1e-30
@@ -59,7 +59,7 @@ def quantise(model: Model) -> FixedPoint:
             if layer.previous:  # one unit for every stage's state, so that they add as they are
                 units[layer.name] = units[layer.previous]
             else:
-                states = (model.ranges[other.name] for other in model.architecture.layers if other.gate)
+                states = (model.ranges[other.name] for other in model.edge.layers if other.gate)
                 units[layer.name] = FULL_RANGE / np.max([np.maximum(r, 1e-4) for r in states], 0)
             factors.append(units[layer.name] / scale * layer.channels)
         elif layer.kind is Kind.TAIL:

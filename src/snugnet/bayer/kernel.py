@@ -13,14 +13,12 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from snugnet.bayer.architecture import Architecture
 from snugnet.bayer.fixed_point import quantise
 from snugnet.bayer.levels import Levels
 from snugnet.bayer.model import Model
 from snugnet.bayer.patterns import OFFSETS, Array
-from snugnet.files import write_atomically
+from snugnet.files import cache_folder, write_atomically
 
 SOURCES = ("architecture", "curves", "fixed_point", "kernel", "pipeline", "schedule")
 TYPE_CODES = {"i": 0, "u": 1, "f": 2}
@@ -55,10 +53,6 @@ def _buffer(array: Array, *origin: int) -> _Buffer:
 @functools.cache
 def is_available() -> bool:
     return all(importlib.util.find_spec(name) for name in ("halide", "llvmlite"))
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SNUGNET_CACHE") or platformdirs.user_cache_dir("snugnet"))
 
 
 def _compile(architecture: Architecture, dtype: str, linear: bool) -> bytes:
@@ -123,7 +117,7 @@ class Kernel:
 
     def __init__(self, model: Model, mosaic: Array, pattern: str, levels: Levels) -> None:
         with _building:
-            self._function = _load(model.architecture, mosaic.dtype.name, levels.linear)
+            self._function = _load(model.edge, mosaic.dtype.name, levels.linear)
         fixed = quantise(model)
         self._mosaic, self._origin = mosaic, OFFSETS[pattern]
         self._tables = fixed.weights, fixed.factors, levels.table()

@@ -1,31 +1,28 @@
-"""The model file: safetensors, with the architecture and a format version in its metadata."""
+"""A trained demosaicer, and its file."""
 
 import functools
-import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import safetensors
-import safetensors.numpy
-
+from snugnet import model_file
 from snugnet.bayer.architecture import Architecture
+from snugnet.bayer.paper import PaperArchitecture
 from snugnet.bayer.patterns import Array
 from snugnet.errors import SnugnetError, suggest
 from snugnet.files import PathLike, write_atomically
 
-FORMAT = 1
 SHIPPED = ("fast", "default", "best")
+FAMILIES: dict[str, type[Architecture | PaperArchitecture]] = {"edge": Architecture, "paper": PaperArchitecture}
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """A trained demosaicing network."""
 
-    architecture: Architecture
+    architecture: Architecture | PaperArchitecture
     weights: dict[str, Array] = field(repr=False)  # by layer, float32
-    ranges: dict[str, Array] = field(repr=False)  # by layer, each channel's largest value on extreme input
+    ranges: dict[str, Array] = field(repr=False)  # for the kernel: each channel's largest value on extreme input
     training: dict[str, Any] = field(default_factory=dict, repr=False)  # how it was made
 
     @property
@@ -36,19 +33,24 @@ class Model:
     def macs_per_pixel(self) -> float:
         return self.architecture.macs_per_pixel
 
+    @property
+    def family(self) -> str:
+        return next(name for name, kind in FAMILIES.items() if isinstance(self.architecture, kind))
+
+    @property
+    def edge(self) -> Architecture:
+        """The architecture, for what needs the fused kernel."""
+        if not isinstance(self.architecture, Architecture):
+            raise SnugnetError("Only networks of the edge space run on the fused kernel. Export this one as ONNX.")
+        return self.architecture
+
+    def encode(self) -> bytes:
+        tensors = {f"{kind}/{name}": a for kind in ("weights", "ranges") for name, a in getattr(self, kind).items()}
+        about = {"architecture": asdict(self.architecture), "training": self.training}
+        return model_file.encode(self.family, about, tensors)
+
     def save(self, path: PathLike) -> None:
-        tensors = {
-            f"{kind}/{name}": np.ascontiguousarray(array, np.float32)
-            for kind in ("weights", "ranges")
-            for name, array in getattr(self, kind).items()
-        }
-        about = {
-            "format": FORMAT,
-            "family": "edge",
-            "architecture": asdict(self.architecture),
-            "training": self.training,
-        }
-        write_atomically(Path(path), safetensors.numpy.save(tensors, {"snugnet": json.dumps(about)}))
+        write_atomically(Path(path), self.encode())
 
 
 def load_model(model: "PathLike | Model" = "default") -> Model:
@@ -72,22 +74,12 @@ def load_model(model: "PathLike | Model" = "default") -> Model:
 
 @functools.lru_cache(maxsize=16)
 def _read(path: Path, _version: tuple[int, ...]) -> Model:
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            about = json.loads((file.metadata() or {})["snugnet"])
-            if about["format"] > FORMAT:
-                raise SnugnetError(f"{path} has format {about['format']}, which needs a later snugnet.")
-            architecture = Architecture(**about["architecture"])
-            weights, ranges = (
-                {layer.name: file.get_tensor(f"{kind}/{layer.name}") for layer in architecture.layers}
-                for kind in ("weights", "ranges")
-            )
-        for layer in architecture.layers:
-            weight, extent = weights[layer.name], ranges[layer.name]
-            if (weight.shape, extent.shape) != (layer.weight_shape, (layer.channels,)):
-                raise ValueError(f"{layer.name} has the wrong shape")
-            if not (np.isfinite(weight).all() and np.isfinite(extent).all()):
-                raise ValueError(f"{layer.name} holds values that are not finite")
+    with model_file.opened(path) as (about, file):
+        if about["family"] == "resnet":
+            raise SnugnetError(f"{path} is a classifier, not a demosaicing model. Open it with load_classifier.")
+        architecture = FAMILIES[about["family"]](**about["architecture"])
+        weights, ranges = (
+            {name: model_file.tensor(file, f"{kind}/{name}", shape) for name, shape in shapes.items()}
+            for kind, shapes in architecture.shapes.items()
+        )
         return Model(architecture, weights, ranges, about["training"])
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise SnugnetError(f"{path} is not a snugnet demosaicing model, or is damaged ({error!r}).") from error

@@ -1,4 +1,4 @@
-"""The edge architecture as an ONNX graph."""
+"""A demosaicer as an ONNX graph."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from snugnet.bayer.architecture import COLOUR_OF_SAMPLE, GATE_FLOOR, MOSAIC, OUTPUTS, Kind, Layer
 from snugnet.bayer.curves import ROOT_OF_TOE, TOE
 from snugnet.bayer.model import Model
+from snugnet.bayer.paper import INPUT, PaperArchitecture
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes of edge devices
 
@@ -42,6 +43,27 @@ def _layer(op: _Graph, layer: Layer, model: Model, made: dict[str, str]) -> str:
     return op("Add", x, made[layer.previous]) if layer.previous else x
 
 
+def _edge(op: _Graph, model: Model, cells: str) -> str:
+    made = {MOSAIC: cells}
+    for layer in model.edge.layers:
+        made[layer.name] = _layer(op, layer, model, made)
+    return op("Add", made["tail"], op("Gather", cells, [base for _, _, base in OUTPUTS], axis=1))
+
+
+def _paper(op: _Graph, architecture: PaperArchitecture, weights: dict[str, Any], cells: str) -> str:
+    spread = np.zeros((4, 3, 4, 1, 1))  # each sample to its own position and colour
+    spread[range(4), COLOUR_OF_SAMPLE, range(4)] = 1
+    x = op("DepthToSpace", op("Conv", cells, spread.reshape(12, 4, 1, 1)), blocksize=2)
+    made = {INPUT: x}
+    for layer in architecture.layers:
+        tables = weights[layer.name], weights[f"{layer.name}.bias"]
+        x = op("Conv", x, *tables, pads=[layer.size // 2] * 4, group=layer.groups)
+        x = op(layer.activation, x) if layer.activation else x
+        made[layer.name] = x = op("Add", x, made[layer.skip]) if layer.skip else x
+    missing = [3 * position + colour for position, colour, _ in OUTPUTS]
+    return op("Gather", op("SpaceToDepth", x, blocksize=2), missing, axis=1)
+
+
 def to_onnx(model: Model, *, linear: bool, mirror: bool = True) -> bytes:
     """`mosaic` (N x 1 x H x W, RGGB, even sides, white-balanced, 0 to 1) in, `rgb` (N x 3 x H x W) out.
 
@@ -51,14 +73,13 @@ def to_onnx(model: Model, *, linear: bool, mirror: bool = True) -> bytes:
     x = op("Pad", "mosaic", [0, 0, margin, margin] * 2, mode="reflect") if mirror else "mosaic"
     if linear:
         x = op("Div", x, op("Add", op("Sqrt", op("Add", op("Abs", x), TOE)), ROOT_OF_TOE))
-    made = {MOSAIC: op("SpaceToDepth", x, blocksize=2)}
-    for layer in model.architecture.layers:
-        made[layer.name] = _layer(op, layer, model, made)
-    missing = op("Add", made["tail"], op("Gather", made[MOSAIC], [base for _, _, base in OUTPUTS], axis=1))
+    cells = op("SpaceToDepth", x, blocksize=2)
+    if isinstance(model.architecture, PaperArchitecture):
+        missing = _paper(op, model.architecture, model.weights, cells)
+    else:
+        missing = _edge(op, model, cells)
     held = [*enumerate(COLOUR_OF_SAMPLE), *((position, colour) for position, colour, _ in OUTPUTS)]
-    values = op(
-        "Gather", op("Concat", made[MOSAIC], missing, axis=1), [held.index(key) for key in sorted(held)], axis=1
-    )
+    values = op("Gather", op("Concat", cells, missing, axis=1), [held.index(key) for key in sorted(held)], axis=1)
     x = op("DepthToSpace", values, blocksize=2)
     if linear:
         x = op("Mul", x, op("Add", op("Abs", x), 2 * ROOT_OF_TOE))

@@ -1,7 +1,6 @@
-"""Running a model on ONNX Runtime, in tiles, where Halide has no wheel."""
+"""Running a model on ONNX Runtime, in tiles: the paper's networks, and any where Halide has no wheel."""
 
 import functools
-import os
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,9 @@ import numpy as np
 from snugnet.bayer.levels import Levels
 from snugnet.bayer.model import Model
 from snugnet.bayer.onnx_graph import to_onnx
+from snugnet.bayer.paper import TILE
 from snugnet.bayer.patterns import OFFSETS, Array, sample, shifted, sites
-
-TILE = 256
-
-
-def open_session(graph: bytes) -> Any:
-    """On one thread: callers share out the work themselves."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import; without it, ONNX Runtime phones home
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+from snugnet.onnx_runtime import open_session
 
 
 @functools.lru_cache(maxsize=4)

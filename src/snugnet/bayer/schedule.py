@@ -9,8 +9,6 @@ from snugnet.bayer.pipeline import Convolution, Pipeline, channel, line, member,
 
 strip, block, lane, group, within = map(hl.Var, ["strip", "block", "lane", "group", "within"])
 ROUND_UP, GUARD = hl.TailStrategy.RoundUp, hl.TailStrategy.GuardWithIf
-CACHE_BYTES = 256 * 1024  # what a strip's rows should take
-BYTES_PER_CHANNEL = 16  # of each cell in a strip: four rows and four terms
 
 
 def with_options(target: Any) -> Any:
@@ -22,8 +20,7 @@ def schedule(pipeline: Pipeline, target: Any) -> None:
     architecture, rgb, walk = pipeline.architecture, pipeline.rgb, pipeline.walk
     lanes = target.natural_vector_size(hl.Int(32))
     width = 2 * lanes  # cells in a block
-    cell_bytes = BYTES_PER_CHANNEL * sum(layer.channels for layer in architecture.layers)
-    strip_cells = min(max(CACHE_BYTES // cell_bytes // 64 * 64, 256), 1024)
+    strip_cells = architecture.strip_cells
     stored_cells = strip_cells + 2 * width * (architecture.radius + 2) + lanes  # each stage may round up to a block
     write = rgb.update().split(value, strip, value, 6 * (strip_cells - 2 * architecture.radius - 1), GUARD)
     write.reorder(value, walk.x, walk.y, strip).vectorize(value, 4 * lanes, GUARD)

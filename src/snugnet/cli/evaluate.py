@@ -2,29 +2,35 @@
 
 import functools
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from snugnet.cli.searching import print_comparison
 from snugnet.cli.terminal import check_output, messages, print_table, progress
+from snugnet.errors import needs_extra
 from snugnet.files import replacing
 
 
 def run(
-    pictures: Annotated[Path, Argument(help="A folder of true pictures.")],
+    pictures: Annotated[Path, Argument(help="A folder of true pictures, or a classifier's data.")],
     model: Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. [default: the shipped models]")] = None,
     crops: Annotated[Path | None, Option(metavar="FILE.png", help="Write the last model's worst crops.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     force: Annotated[bool, Option("--force", help="Replace the crops.")] = False,
 ) -> None:
-    """Score demosaicing models, and bilinear interpolation, on a folder of pictures."""
+    """Score demosaicers beside bilinear interpolation, or classifiers on their test pictures."""
     from snugnet.bayer.demosaic import demosaic
     from snugnet.bayer.model import SHIPPED, load_model
     from snugnet.bayer.protocols import Demosaicer, bilinear
+    from snugnet.model_file import is_classifier
     from snugnet.raw.pictures import find_pictures
     from snugnet.tasks.demosaic.scoring import score
 
+    if model and is_classifier(model[0]):
+        return _classifiers(str(pictures), model, as_json)
     demosaicers: dict[str, Demosaicer] = {"bilinear": bilinear}
     for name in model or SHIPPED:
         if name != "bilinear":
@@ -42,6 +48,18 @@ def run(
     if crops:
         with replacing(crops) as partial:
             worst.sheet(["truth", *(Path(name).name for name in demosaicers)]).save(partial, "PNG")
+    return None
+
+
+def _classifiers(data: str, models: list[str], as_json: bool) -> None:
+    with needs_extra("train"):
+        from snugnet.tasks.classify.data import load_dataset, locate
+        from snugnet.tasks.classify.scoring import compare
+    comparison = compare({name: Path(name) for name in models}, load_dataset(locate(data)))
+    if as_json:
+        print(json.dumps(asdict(comparison)))
+    else:
+        print_comparison(comparison)
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

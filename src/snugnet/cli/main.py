@@ -7,7 +7,17 @@ import sys
 
 import typer
 
-from snugnet.cli import demosaic, evaluate, export, report, search_command, search_demosaic, train
+from snugnet.cli import (
+    demosaic,
+    evaluate,
+    export,
+    report,
+    search_classify,
+    search_command,
+    search_demosaic,
+    train,
+    tune,
+)
 from snugnet.cli.terminal import LogToTerminal, messages
 from snugnet.errors import SnugnetError
 
@@ -21,8 +31,10 @@ def _group(about: str) -> typer.Typer:
 app = _group("Find the smallest, fastest vision network that meets a quality requirement.")
 search = _group("Search for a network.")
 search.command("demosaic")(search_demosaic.run)
+search.command("classify")(search_classify.run)
 search.command("command")(search_command.run)
 app.add_typer(search, name="search")
+app.command("tune")(tune.run)
 app.command("train")(train.run)
 app.command("report")(report.run)
 app.command("export")(export.run)

@@ -23,7 +23,7 @@ def run(
     timeout: Annotated[float, Option(min=0, metavar="SECONDS", help="For each trial.")] = 86_400,
     out: searching.Out = Path("runs/command"),
     budget: searching.Budget = None,
-    solver: searching.SolverName = "mads",
+    solver: searching.SolverName = None,
     lipschitz: Annotated[float | None, Option(metavar="M", help="For the grid solver's bound.")] = None,
     seed: searching.Seed = 0,
     workers: searching.Workers = None,
@@ -45,10 +45,10 @@ def run(
     problem["space"] = variables
     if dry_run:
         return searching.list_candidates(problem, as_json)
-    how = {"budget": budget, "solver": solver, "seed": seed, "workers": workers, "lipschitz": lipschitz}
+    how = {"budget": budget, "solver": solver or "mads", "seed": seed, "workers": workers, "lipschitz": lipschitz}
     about = {"task": "command", "command": command}
-    searching.run_search(out, scheduler, as_json, evaluate=task.evaluate, task=about, **problem, **how)
-    return None
+    result = searching.search_with_progress(out, scheduler, evaluate=task.evaluate, task=about, **problem, **how)
+    return searching.conclude(out, result, as_json)
 
 
 def _bound(text: str) -> tuple[str, float]:

@@ -1,18 +1,23 @@
 """What the user sees. Results go to standard output, and everything else to standard error."""
 
+import contextlib
 import logging
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
 from snugnet.errors import SnugnetError
+
+LINES_WITHOUT_TERMINAL = 10
 
 
 def _console(*, stderr: bool) -> Console:
@@ -33,6 +38,28 @@ def progress() -> Progress:
     return Progress(
         *columns, console=messages, transient=True, disable=not messages.is_terminal, speed_estimate_period=3600
     )
+
+
+@contextlib.contextmanager
+def training_progress(title: str, steps: int) -> Iterator[Callable[[int], None]]:
+    """Gives what to call after each step. Without a terminal it prints a line now and then."""
+    first: list[tuple[int, float]] = []
+
+    def show(step: int) -> None:
+        bar.update(counter, completed=step)
+        if not first:
+            first.append((step, time.monotonic()))
+        elif not messages.is_terminal and step % max(steps // LINES_WITHOUT_TERMINAL, 1) == 0:
+            pace = (time.monotonic() - first[0][1]) / (step - first[0][0])
+            messages.print(f"{title}: step {step} of {steps}, about {pace * (steps - step) / 60:.1f} min left")
+
+    try:
+        with progress() as bar:
+            counter = bar.add_task(title, total=steps)
+            yield show
+    except KeyboardInterrupt:
+        messages.print("Stopped. Run the same command again to resume from the last checkpoint.")
+        raise typer.Exit(130) from None
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -23,7 +23,7 @@ class Ending:
     bound: Bound | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """One network, over all of its trainings."""
 

@@ -23,19 +23,32 @@ def find_pictures(folder: Path) -> list[Path]:
     return paths
 
 
-def read_picture(path: Path, smallest: int) -> Array | None:
-    """8-bit RGB with even sides. A picture that cannot serve is named in the log, and gives None."""
+def decode(path: Path, *, at_least: int | None = None) -> Image.Image:
+    """8-bit RGB. With `at_least`, a large JPEG is decoded at a fraction of its size, which is much faster."""
     try:
         with Image.open(path) as image:
-            if min(image.size) < smallest:
-                raise ValueError(f"it is {image.width} x {image.height}, and sides of {smallest} are needed")
+            if at_least:
+                image.draft("RGB", (at_least, at_least))
             if image.mode == "F":
                 raise ValueError("its values are floats, whose scale is unknown")
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey
-                rgb = np.repeat((np.asarray(image)[..., None] / 257).round().clip(0, 255).astype(np.uint8), 3, 2)
-            else:
-                rgb = np.asarray(image.convert("RGB"))
+                return Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8)).convert("RGB")
+            return image.convert("RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        logger.warning("Skipped %s: %s", path, error)
+        raise SnugnetError(str(error)) from error
+
+
+def warn_skipped(path: Path, cause: object) -> None:
+    logger.warning("Skipped %s: %s", path, cause)
+
+
+def read_picture(path: Path, smallest: int) -> Array | None:
+    """8-bit RGB with even sides. A picture that cannot serve is named in the log, and gives None."""
+    try:
+        image = decode(path)
+        if min(image.size) < smallest:
+            raise SnugnetError(f"it is {image.width} x {image.height}, and sides of {smallest} are needed")
+    except SnugnetError as error:
+        warn_skipped(path, error)
         return None
-    return rgb[: rgb.shape[0] // 2 * 2, : rgb.shape[1] // 2 * 2]
+    return np.asarray(image)[: image.height // 2 * 2, : image.width // 2 * 2]

@@ -14,6 +14,8 @@ from snugnet.files import write_atomically
 from snugnet.optim.result import Result
 from snugnet.optim.run_folder import RunFolder
 from snugnet.report import plots, text
+from snugnet.tasks.comparison import Comparison
+from snugnet.tasks.tuning import tunings_of
 
 
 def trial_rows(result: Result) -> tuple[list[str], list[list[Any]]]:
@@ -53,9 +55,11 @@ def write_report(run: Path) -> Path:
     folder = RunFolder(run)
     result, manifest = folder.result(), folder.manifest()
     commands = []
-    if manifest["task"].get("task") == "demosaic" and result.best:
+    if manifest["task"].get("task") in ("demosaic", "classify") and result.best:
         model = str(run / "model.snug")
-        commands = [["train", str(run), "-o", model], ["export", model, "--to", "c", "-o", str(run / "c")]]
+        to, name = ("c", "c") if manifest["task"].get("family") == "edge" else ("onnx", "model.onnx")
+        commands = [["train", str(run), "-o", model], ["export", model, "--to", to, "-o", str(run / name)]]
+    comparison, tunings = Comparison.of(folder.path), tunings_of(folder.path, text.shown(result))
     environment = jinja2.Environment(loader=jinja2.PackageLoader("snugnet", "report"), autoescape=True)
     page = environment.get_template("report.html").render(
         name=folder.path.resolve().name,
@@ -63,7 +67,10 @@ def write_report(run: Path) -> Path:
         answer=text.answer(result),
         commands=[f"snugnet {shlex.join(command)}" for command in commands],
         front_table=text.front_table(result),
-        front=plots.front_figure(result),
+        front=plots.front_figure(result, comparison, tunings),
+        comparison=text.comparison_table(comparison),
+        comparison_notes=comparison.notes,
+        tuning=text.tuning_table(tunings),
         progress=plots.progress_figure(result),
         effects=plots.effect_figures(result),
         crops=_crops(result),

@@ -6,9 +6,10 @@ from typing import Any
 from snugnet.optim.problem import violation
 from snugnet.optim.result import Candidate, Result
 from snugnet.report.text import axes, pairs, trade_off
+from snugnet.tasks.comparison import Comparison
 
 Figure = dict[str, Any]
-BLUE, GREY, ORANGE, INK = "#2563eb", "#9ca3af", "#ea580c", "#111827"
+BLUE, GREEN, GREY, ORANGE, INK = "#2563eb", "#059669", "#9ca3af", "#ea580c", "#111827"
 
 
 def _label(text: Any) -> str:
@@ -53,7 +54,7 @@ def _dots(name: str, candidates: list[Candidate], x: list[Any], metric: str, **m
     }
 
 
-def front_figure(result: Result) -> Figure | None:
+def front_figure(result: Result, comparison: Comparison, tunings: dict[Candidate, Result]) -> Figure | None:
     if len(axes(result)) < 2 or not result.candidates:
         return None
     across, up = (objective.metric for objective in axes(result))
@@ -62,7 +63,8 @@ def front_figure(result: Result) -> Figure | None:
         return _dots(name, candidates, [candidate.metrics[across] for candidate in candidates], up, **marker)
 
     front = trade_off(result)
-    errors = {"array": [candidate.errors.get(up, 0) for candidate in front], "thickness": 1, "width": 0}
+    bars = [candidate.metrics.get(f"{up}_error") or candidate.errors.get(up, 0) for candidate in front]
+    errors = {"array": bars, "thickness": 1, "width": 0}
     traces = [
         dots("tried", result.candidates, color=GREY, size=7),
         dots("front", front, color=BLUE, size=8)
@@ -70,6 +72,20 @@ def front_figure(result: Result) -> Figure | None:
         dots("baseline", [result.baseline] if result.baseline else [], color=INK, size=13, symbol="diamond-open"),
         dots("pick", [result.best] if result.best else [], color=ORANGE, size=16, symbol="star"),
     ]
+    for name in comparison.baselines:
+        if {across, up} <= (row := comparison.rows[name]).keys():
+            marker = {"color": INK, "size": 11, "symbol": "diamond"}
+            label = {
+                "mode": "markers+text",
+                "text": [_label(name)],
+                "textposition": "bottom center",
+                "showlegend": False,
+            }
+            traces.append({"name": _label(name), "x": [row[across]], "y": [row[up]], "marker": marker} | label)
+    after = [tuning.best.metrics.get(up) for tuning in tunings.values() if tuning.best]
+    if None not in after:
+        line = {"y": after, "mode": "lines+markers", "line": {"shape": "hv"}}
+        traces.append(dots("front after tuning", list(tunings), color=GREEN, size=8) | line)
     for limit in result.limits:
         if limit.metric in (across, up):
             fixed, free = "xy" if limit.metric == across else "yx"

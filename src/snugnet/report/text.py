@@ -11,6 +11,7 @@ from snugnet.optim.beliefs import CONFIDENCE
 from snugnet.optim.history import State
 from snugnet.optim.problem import Objective
 from snugnet.optim.result import Candidate, Result
+from snugnet.tasks.comparison import Comparison
 
 
 def number(value: Any) -> str:
@@ -21,6 +22,11 @@ def number(value: Any) -> str:
 
 def pairs(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={number(value)}" for name, value in values.items())
+
+
+def is_detail(metric: str) -> bool:
+    """Left out of short tables, unless the goal names it."""
+    return metric in ("bytes", "memory", "paper_count", "cpsnr_error")
 
 
 def with_error(candidate: Candidate, metric: str) -> str:
@@ -49,11 +55,17 @@ def metrics_of(result: Result) -> list[str]:
     return list(dict.fromkeys([*goal, *(name for trial in result.trials for name in trial.metrics)]))
 
 
+def shown(result: Result) -> list[Candidate]:
+    """The trade-off, with the pick and the baseline, cheapest first."""
+    networks = dict.fromkeys(c for c in [*trade_off(result), result.best, result.baseline] if c)
+    return sorted(networks, key=lambda network: network.metrics[axes(result)[0].metric])
+
+
 def front_table(result: Result) -> tuple[list[str], list[list[str]]]:
-    shown = {c.number: c for c in [*trade_off(result), result.best, result.baseline] if c}
-    metrics, first = metrics_of(result)[:6], axes(result)[0]
+    goal = {role.metric for roles in (result.objectives, result.limits) for role in roles}
+    metrics = [metric for metric in metrics_of(result) if metric in goal or not is_detail(metric)][:6]
     rows = []
-    for candidate in sorted(shown.values(), key=lambda c: c.metrics[first.metric]):
+    for candidate in shown(result):
         marks = {
             "pick": candidate is result.best,
             "baseline": candidate is result.baseline,
@@ -64,6 +76,29 @@ def front_table(result: Result) -> tuple[list[str], list[list[str]]]:
             [str(candidate.number), *cells, str(len(candidate.trials)), ", ".join(m for m in marks if marks[m])]
         )
     return ["trial", *(result.trials[0].config if result.trials else ()), *metrics, "runs", ""], rows
+
+
+def comparison_table(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
+    def cell(row: Mapping[str, Any], column: str) -> str:
+        error = row.get(f"{column}_error")
+        return f"{row[column]:.2f} ± {error:.2f}" if error else number(row.get(column, ""))
+
+    names = (name for row in comparison.rows.values() for name in row if not name.endswith("_error"))
+    columns = list(dict.fromkeys(names))
+    return ["network", *columns], [[name, *(cell(row, c) for c in columns)] for name, row in comparison.rows.items()]
+
+
+def tuning_table(tunings: Mapping[Candidate, Result]) -> tuple[list[str], list[list[str]]]:
+    """`before` is at the default rates, in the tuning's own trainings where they finished."""
+    rows = []
+    for network, tuning in tunings.items():
+        quality, best = tuning.objectives[0].metric, tuning.best
+        assert best is not None
+        scores = with_error(tuning.baseline or network, quality), with_error(best, quality)
+        rows.append(
+            [f"{network.number}: {pairs(network.config)}", *scores, *(f"{v:.2g}" for v in best.config.values())]
+        )
+    return ["trial", "before", "after", "learning rate", "L2"], rows
 
 
 def answer(result: Result) -> list[str]:

@@ -1,8 +1,11 @@
 """Latency as a cost: predicted for the thousands of candidates, and measured for those proposed."""
 
 import json
+import tempfile
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +17,7 @@ from snugnet.optim.space import Config, is_number
 from snugnet.tasks.programs import Program
 
 MIN_REPEATS = 5
-MIN_SECONDS = 1.0
+MIN_SECONDS, MAX_SECONDS = 1.0, 10.0
 BOARD_TIMEOUT = 600
 
 
@@ -22,19 +25,44 @@ def time_call(call: Callable[[], object]) -> float:
     """The fastest tenth's time in milliseconds, after a warm-up: other programs only ever add time."""
     call()
     seconds: list[float] = []
-    while len(seconds) < MIN_REPEATS or sum(seconds) < MIN_SECONDS:
+    while sum(seconds) < (MAX_SECONDS if len(seconds) < MIN_REPEATS else MIN_SECONDS):
         began = time.perf_counter()
         call()
         seconds.append(time.perf_counter() - began)
     return 1000 * float(np.quantile(seconds, 0.1))
 
 
-def time_on_board(command: str, model: Path) -> float:
-    """What the user's own script reports for an exported file."""
-    latency = Program(command, ["model"]).run({"model": str(model)}, BOARD_TIMEOUT).get("latency")
-    if latency is None or not is_number(latency):
-        raise SnugnetError('The --measure command must print its time in milliseconds, as in {"latency": 12.5}.')
-    return float(latency)
+@dataclass(frozen=True)
+class Timer(ABC):
+    """Times an untrained network: here, or by the user's command on their board."""
+
+    command: str | None
+
+    @abstractmethod
+    def onnx(self, config: Config) -> bytes: ...
+
+    @abstractmethod
+    def call(self, config: Config) -> Callable[[], object]:
+        """One run on the engine that would run the network here."""
+
+    @abstractmethod
+    def features(self, config: Config) -> list[float]:
+        """Sizes of which the time is nearly a weighted sum."""
+
+    @abstractmethod
+    def probes(self) -> list[Config]:
+        """Networks that differ enough for a first fit."""
+
+    def __call__(self, config: Config) -> float:
+        if not self.command:
+            return time_call(self.call(config))
+        with tempfile.TemporaryDirectory() as folder:
+            exported = Path(folder) / "model.onnx"
+            exported.write_bytes(self.onnx(config))
+            latency = Program(self.command, ["model"]).run({"model": str(exported)}, BOARD_TIMEOUT).get("latency")
+        if latency is None or not is_number(latency):
+            raise SnugnetError('The --measure command must print its time in milliseconds, as in {"latency": 12.5}.')
+        return float(latency)
 
 
 class LatencyPredictor:

@@ -1,8 +1,10 @@
 """The one training loop."""
 
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal, TypeVar
 
 import safetensors.torch
 import torch
@@ -13,6 +15,8 @@ from snugnet.files import write_atomically
 
 CHECKPOINT_SECONDS = 30
 WARMUP_STEPS = 50
+Schedule = Literal["linear", "cosine", "fixed"]
+Network = TypeVar("Network", bound=nn.Module)
 
 
 def best_device() -> torch.device:
@@ -26,16 +30,41 @@ def prefers_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    # Its cache of cast weights would go stale where a layer is refitted in the middle of a pass.
+    return torch.autocast(device.type, torch.bfloat16, enabled=prefers_bfloat16(device), cache_enabled=False)
+
+
+def placed(network: Network) -> Network:
+    """On the best device, in the layout in which convolutions are fastest."""
+    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def seeded(seed: int, build: Callable[[], Network]) -> Network:
+    """A new network that depends on the seed alone, and leaves the caller's random numbers as they were."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return build().to(best_device())
+
+
+def _share_of_peak(schedule: Schedule, step: int, steps: int) -> float:
+    if schedule == "linear":
+        return min((step + 1) / min(WARMUP_STEPS, steps / 5), 1 - step / steps)
+    return (1 + math.cos(math.pi * step / steps)) / 2 if schedule == "cosine" else 1
+
+
 def fit(
     network: nn.Module,
     optimiser: torch.optim.Optimizer,
     loss_at: Callable[[int], Tensor],
     steps: int,
     *,
+    schedule: Schedule = "linear",
     checkpoint: Path | None = None,
     on_step: Callable[[int], None] | None = None,
 ) -> None:
-    """Train with a learning rate that falls linearly to zero.
+    """Train. The linear schedule warms up, and then falls to zero.
 
     `loss_at(step)` must depend on nothing but the step and the network: then a training that resumes
     from its checkpoint ends exactly where an unbroken one does.
@@ -47,8 +76,8 @@ def fit(
     network.train()
     for step in range(first, steps):
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
-            group["lr"] = peak * min((step + 1) / WARMUP_STEPS, 1 - step / steps)
-        with torch.autocast(device.type, torch.bfloat16, enabled=prefers_bfloat16(device)):
+            group["lr"] = peak * _share_of_peak(schedule, step, steps)
+        with mixed_precision(device):
             loss = loss_at(step)
         if not loss.isfinite():
             raise SnugnetError(f"Training diverged at step {step}. Try a lower learning rate.")
@@ -83,4 +112,6 @@ def _restore(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -
     except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
         raise SnugnetError(f"The checkpoint {path} is damaged. Delete it to train from the start.") from error
     optimiser.load_state_dict(optimiser.state_dict() | {"state": {int(i): state for i, state in groups.items()}})
+    for weight, state in optimiser.state.items():  # fused optimisers assume that moments are laid out as weights are
+        state |= {name: torch.empty_like(weight).copy_(x) for name, x in state.items() if x.dim() == 4}
     return step

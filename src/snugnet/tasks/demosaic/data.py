@@ -26,6 +26,11 @@ class Pictures:
     cumulative_odds: Array
     held_out: list[Array]
 
+    def random_patches(self, rng: np.random.Generator, count: int, side: int) -> Array:
+        """8-bit patches from anywhere, as they are."""
+        tiles, (tops, lefts) = rng.integers(len(self.tiles), size=count), rng.integers(TILE - side + 1, size=(2, count))
+        return np.asarray(sliding_window_view(self.tiles, (side, side), (2, 3))[tiles, :, tops, lefts])
+
     def patches(self, rng: np.random.Generator, count: int, side: int) -> Array:
         """8-bit patches, drawn in proportion to their detail, then flipped and turned."""
         chosen = np.searchsorted(self.cumulative_odds, rng.random(count) * self.cumulative_odds[-1])

@@ -100,18 +100,18 @@ class EdgeNetwork(nn.Module):
         return 255 * rgb[margin:-margin, margin:-margin].cpu().numpy()
 
     @torch.no_grad()
-    def to_model(self, training: dict[str, Any] | None = None) -> Model:
+    def to_model(self) -> Model:
         weights = {name: weight.clone() for name, weight in self.weights.items()}
         for layer in self.architecture.layers:
             if MOSAIC in layer.sources:
                 weights[layer.name][:, :4] = self._mosaic_filters(layer)
         made = self.activations(_extreme_cells().to(self.same_colour))
         ranges = {name: x.abs().amax((0, 2, 3)).cpu().numpy() for name, x in made.items()}
-        return Model(self.architecture, {n: w.cpu().numpy() for n, w in weights.items()}, ranges, training or {})
+        return Model(self.architecture, {n: w.cpu().numpy() for n, w in weights.items()}, ranges)
 
     @classmethod
     def from_model(cls, model: Model) -> "EdgeNetwork":
-        network = cls(model.architecture)
+        network = cls(model.edge)
         network.weights.load_state_dict({name: torch.tensor(weight) for name, weight in model.weights.items()})
         return network
 

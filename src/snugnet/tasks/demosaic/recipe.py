@@ -8,18 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from snugnet.bayer import curves, metrics
+from snugnet.bayer import curves
 from snugnet.bayer.architecture import COLOUR_OF_SAMPLE, Architecture
-from snugnet.bayer.patterns import Array, sample
+from snugnet.bayer.patterns import Array
 from snugnet.tasks.demosaic.data import Pictures
 from snugnet.tasks.demosaic.network import MEASURED, EdgeNetwork, assemble
-from snugnet.training.loop import best_device, fit
+from snugnet.training.loop import fit, seeded
 from snugnet.training.soap import Soap
 
 SHARE_THROUGH_CAMERA = 0.25
 ERROR_FLOOR = 3e-5  # 45 dB: easier patches than this matter less and less
-LEARNING_RATE = 0.008  # for 10,000 weights; larger networks take less
-WEIGHT_DECAY = 0.03
 LIGHT_OF_CODE = curves.srgb_to_linear(np.arange(256, dtype=np.float32) / 255)
 
 
@@ -67,25 +65,19 @@ def train(
     steps: int,
     seed: int,
     *,
-    learning_rate: float = LEARNING_RATE,
-    weight_decay: float = WEIGHT_DECAY,
+    learning_rate: float,
+    l2: float,
     checkpoint: Path | None = None,
     on_step: Callable[[int], None] | None = None,
 ) -> EdgeNetwork:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        network = EdgeNetwork(architecture).to(best_device())
+    """`learning_rate` is for 10,000 weights and 2,000 steps."""
+    network = seeded(seed, lambda: EdgeNetwork(architecture))
     # Longer trainings and larger networks both want smaller steps.
     rate = learning_rate * (architecture.params / 1e4) ** -0.25 * min((steps / 2000) ** -0.25, 1)
-    optimiser = Soap(network.parameters(), rate, weight_decay)
+    optimiser = Soap(network.parameters(), rate, l2)
 
     def loss_at(step: int) -> Tensor:
         return batch_loss(network, pictures, np.random.default_rng([seed, step]))
 
     fit(network, optimiser, loss_at, steps, checkpoint=checkpoint, on_step=on_step)
     return network
-
-
-def validate(network: EdgeNetwork, truths: list[Array]) -> dict[str, float]:
-    scores = [metrics.cpsnr(truth, network.demosaic(sample(truth))) for truth in truths]
-    return {"cpsnr": float(np.mean(scores))}

@@ -1,127 +1,164 @@
-"""The demosaicing search: a space, a cost and an evaluate."""
+"""The demosaicing searches: a space, a cost and an evaluate each."""
 
+import functools
 import hashlib
-import tempfile
+from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from PIL import Image
 
+from snugnet.bayer import metrics
 from snugnet.bayer.architecture import Architecture
 from snugnet.bayer.crops import WorstCrops
 from snugnet.bayer.demosaic import demosaic
 from snugnet.bayer.model import Model
-from snugnet.bayer.patterns import sample
+from snugnet.bayer.paper import PaperArchitecture
+from snugnet.bayer.patterns import Array, sample
 from snugnet.bayer.protocols import bilinear
-from snugnet.errors import SnugnetError, needs_extra
+from snugnet.errors import needs_extra
 from snugnet.optim.evaluation import current_trial
-from snugnet.optim.space import Config, Int
+from snugnet.optim.problem import Metrics
+from snugnet.optim.space import Choice, Config, Float, Int, Variable
 from snugnet.raw.pictures import find_pictures
+from snugnet.tasks.base import Task
 from snugnet.tasks.demosaic.data import Pictures, load_pictures
-from snugnet.tasks.latency import LatencyPredictor, time_call, time_on_board
 
-SPACE = {"stages": Int(1, 4), "width": Int(4, 32, step=2), "gates": Int(4, 32, step=2), "depth": Int(0, 2)}
-PROBES = [
-    dict(zip(SPACE, sizes, strict=True)) for sizes in ((1, 4, 4, 0), (1, 16, 8, 1), (2, 8, 12, 0), (2, 24, 24, 1))
-]
-MODEL_FILE = "model.snug"
-
-
-def cost(config: Config) -> dict[str, float]:
-    """`macs` are per pixel."""
-    architecture = Architecture(**config)
-    return {"macs": architecture.macs_per_pixel, "params": architecture.params}
+Trained = tuple[Model, Callable[[Array], Array]]  # with a way to demosaic 8-bit RGGB that needs no compiling
 
 
 @dataclass(frozen=True)
-class DemosaicTask:
-    """It holds settings only, so that it can be sent to a worker and stored with a run."""
-
+class DemosaicTask(Task):
     pictures: Path | None  # None for generated scenes
     steps: int
 
+    quality = "cpsnr"
+    family: ClassVar[str]
+    space: ClassVar[dict[str, Variable]]
+    probes: ClassVar[list[tuple[Any, ...]]]  # networks to time first
+
+    @abstractmethod
+    def architecture(self, config: Config) -> Architecture | PaperArchitecture: ...
+
+    @abstractmethod
+    def load(self, steps: int) -> Pictures: ...
+
+    @abstractmethod
+    def _fit(self, config: Config, seed: int, steps: int, **options: Any) -> Trained: ...
+
+    def cost(self, config: Config) -> Metrics:
+        """`macs` are per pixel, and `bytes` are of float32 weights."""
+        built = self.architecture(config)
+        return {"params": built.params, "macs": built.macs_per_pixel, "bytes": 4 * built.params, "memory": built.memory}
+
     def describe(self) -> dict[str, Any]:
-        about = {"task": "demosaic", "steps": self.steps, "pictures": self.pictures and str(self.pictures)}
-        if self.pictures:
-            listing = [
-                (path.relative_to(self.pictures).as_posix(), path.stat().st_size)
-                for path in find_pictures(self.pictures)
-            ]
+        folder = self.pictures
+        about = {"task": "demosaic", "family": self.family, "steps": self.steps, "pictures": folder and str(folder)}
+        if folder:
+            listing = [(path.relative_to(folder).as_posix(), path.stat().st_size) for path in find_pictures(folder)]
             about["picture list"] = f"{len(listing)} files, {hashlib.sha256(repr(listing).encode()).hexdigest()[:12]}"
         return about
 
-    @classmethod
-    def from_description(cls, about: dict[str, Any]) -> "DemosaicTask":
-        if about.get("task") != "demosaic":
-            raise SnugnetError("This run is not a demosaicing search, so snugnet does not know how to train it.")
-        return cls(about["pictures"] and Path(about["pictures"]), about["steps"])
+    def train(
+        self, config: Config, seed: int, steps: int, crops: WorstCrops | None = None, **options: Any
+    ) -> tuple[bytes, Metrics]:
+        with needs_extra("train"):
+            model, run = self._fit(config, seed, steps, **self.rates | options)
+        scores = []
+        for truth in self.load(steps).held_out:
+            estimate = run(sample(truth))
+            scores.append(metrics.cpsnr(truth, estimate))
+            if crops:
+                crops.add(truth, [bilinear(sample(truth), "RGGB"), estimate])
+        mean = float(np.mean(scores))
+        record = {"steps": steps, "seed": seed, "held_out_cpsnr": round(mean, 3)}
+        return replace(model, training=record).encode(), {"cpsnr": mean, "cpsnr_error": metrics.standard_error(scores)}
+
+    def evaluate(self, config: Config, seed: int, **options: Any) -> Metrics:
+        crops = WorstCrops()
+        scores = super().evaluate(config, seed, crops=crops, **options)
+        crops.sheet().save(current_trial().folder / "crops.png")
+        return scores
+
+
+class EdgeTask(DemosaicTask):
+    family = "edge"
+    space: ClassVar = {
+        "stages": Int(1, 4),
+        "width": Int(4, 32, step=2),
+        "gates": Int(4, 32, step=2),
+        "depth": Int(0, 2),
+    }
+    probes: ClassVar = [(1, 4, 4, 0), (1, 16, 8, 1), (2, 8, 12, 0), (2, 24, 24, 1)]
+
+    @property
+    def full_steps(self) -> int:
+        return 20_000
+
+    @property
+    def rates(self) -> Metrics:
+        return {"learning_rate": 0.008, "l2": 0.03}
+
+    def architecture(self, config: Config) -> Architecture:
+        return Architecture(**config)
 
     def load(self, steps: int) -> Pictures:
         """A longer training gets more generated scenes."""
         return load_pictures(self.pictures, int(np.clip(steps // 100, 96, 400)))
 
-    def train(self, config: Config, seed: int, steps: int, **options: Any) -> tuple[Model, dict[str, float]]:
-        """A model and its scores on the held-out pictures. `options` go to the recipe."""
-        with needs_extra("train"):
-            from snugnet.tasks.demosaic import recipe
+    def _fit(self, config: Config, seed: int, steps: int, **options: Any) -> Trained:
+        from snugnet.tasks.demosaic import recipe
 
-        pictures = self.load(steps)
-        network = recipe.train(Architecture(**config), pictures, steps, seed, **options)
-        scores = recipe.validate(network, pictures.held_out)
-        record = {"steps": steps, "seed": seed, "held_out_cpsnr": round(scores["cpsnr"], 3)}
-        return network.to_model(record), scores
-
-    def evaluate(self, config: Config, seed: int) -> dict[str, float]:
-        model, scores = self.train(config, seed, self.steps)
-        model.save(current_trial().folder / MODEL_FILE)
-        self._crops(model).save(current_trial().folder / "crops.png")
-        return scores
-
-    def _crops(self, model: Model) -> Image.Image:
-        from snugnet.tasks.demosaic.network import EdgeNetwork  # the kernel would have to be compiled first
-
-        network, crops = EdgeNetwork.from_model(model), WorstCrops()
-        for truth in self.load(self.steps).held_out:
-            crops.add(truth, [bilinear(sample(truth), "RGGB"), network.demosaic(sample(truth))])
-        return crops.sheet()
+        network = recipe.train(self.architecture(config), self.load(steps), steps, seed, **options)
+        return network.to_model(), network.demosaic
 
 
-@dataclass(frozen=True)
-class Timer:
-    """Times an untrained network on a 14-bit frame: here, or by the user's command on their board."""
+class PaperTask(DemosaicTask):
+    family = "paper"
+    space: ClassVar = {
+        "kind": Choice(["separable", "standard"]),
+        "filters": Choice([16, 32, 64, 128, 256]),
+        "blocks": Int(3, 7, step=2),
+        "skip": Int(1, 2),
+        "schedule": Choice(["cosine", "fixed"]),
+    }
+    probes: ClassVar = [
+        ("separable", 16, 3, 1),
+        ("standard", 16, 5, 1),
+        ("separable", 64, 3, 1),
+        ("standard", 32, 3, 1),
+    ]
 
-    width: int
-    height: int
-    command: str | None
+    @property
+    def full_steps(self) -> int:
+        return 100_000
 
-    def describe(self) -> dict[str, Any]:
-        return {"latency of": asdict(self)}
+    @property
+    def rates(self) -> Metrics:
+        return {"learning_rate": 1e-4, "l2": 1e-8}
 
-    def __call__(self, config: Config) -> float:
-        architecture, rng = Architecture(**config), np.random.default_rng(0)
-        weights = {
-            layer.name: rng.normal(0, 0.1, layer.weight_shape).astype(np.float32) for layer in architecture.layers
-        }
-        model = Model(architecture, weights, {layer.name: np.ones(layer.channels) for layer in architecture.layers})
-        if self.command:
-            from snugnet.bayer.onnx_graph import to_onnx
+    def tunable(self) -> dict[str, Float]:
+        return {"learning_rate": Float(1e-5, 3e-2, log=True), "l2": Float(1e-10, 1e-4, log=True)}
 
-            with tempfile.TemporaryDirectory() as folder:
-                exported = Path(folder) / "model.onnx"
-                exported.write_bytes(to_onnx(model, linear=True))
-                return time_on_board(self.command, exported)
-        frame = rng.integers(2**14, size=(self.height, self.width), dtype=np.uint16)
-        return time_call(lambda: demosaic(frame, "RGGB", model=model, white=2**14 - 1, gains=(2, 1, 1.5)))
+    def architecture(self, config: Config) -> PaperArchitecture:
+        return PaperArchitecture(**{name: value for name, value in config.items() if name != "schedule"})
 
-    def cost_and_measure(self, store: Path | None) -> tuple[Callable[[Config], dict[str, float]], ...]:
-        def features(config: Config) -> list[float]:
-            architecture = Architecture(**config)
-            return [1, architecture.params, sum(layer.channels for layer in architecture.layers)]
+    def cost(self, config: Config) -> Metrics:
+        return {"paper_count": self.architecture(config).paper_count} | super().cost(config)
 
-        latency = LatencyPredictor(features, self, PROBES, store)
-        return lambda config: cost(config) | {"latency": latency.predict(config)}, lambda config: {
-            "latency": latency.measure(config)
-        }
+    def load(self, steps: int) -> Pictures:
+        return load_pictures(self.pictures, 0 if self.pictures else 400)
+
+    def _fit(self, config: Config, seed: int, steps: int, **options: Any) -> Trained:
+        import torch
+
+        from snugnet.tasks.demosaic import paper_recipe
+
+        options["schedule"] = config.get("schedule", "fixed")
+        model = paper_recipe.train(self.architecture(config), self.load(steps), steps, seed, **options).to_model()
+        return model, functools.partial(demosaic, pattern="RGGB", model=model, threads=torch.get_num_threads())
+
+
+SPACES: dict[str, type[EdgeTask | PaperTask]] = {"edge": EdgeTask, "paper": PaperTask}

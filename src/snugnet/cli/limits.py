@@ -1,0 +1,34 @@
+"""The cost limits that the built-in searches share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from snugnet.tasks.latency import Timer
+
+MaxMacs = Annotated[
+    float | None, Option(metavar="N", help="Multiply-adds: a pixel to demosaic, a picture to classify.")
+]
+MaxParams = Annotated[float | None, Option(metavar="N")]
+MaxLatency = Annotated[float | None, Option(metavar="MS", help="As measured, before a network is trained.")]
+MaxBytes = Annotated[float | None, Option(metavar="N", help="Of the weights, in float32.")]
+MaxMemory = Annotated[float | None, Option(metavar="BYTES", help="Of the activations that are alive at once.")]
+Measure = Annotated[str | None, Option(metavar="COMMAND", help="Times the ONNX file {model} on your own board.")]
+
+
+def given(**limits: float | None) -> dict[str, float]:
+    return {metric: bound for metric, bound in limits.items() if bound is not None}
+
+
+def add_latency(problem: dict[str, Any], timer: "Timer", run: Path | None) -> dict[str, Any]:
+    """Make latency one of the problem's costs. Returns the keyword by which a search measures it."""
+    from snugnet.tasks.latency import LatencyPredictor
+
+    cost, latency = (
+        problem["cost"],
+        LatencyPredictor(timer.features, timer, timer.probes(), run and run / "latency.json"),
+    )
+    problem["cost"] = lambda config: cost(config) | {"latency": latency.predict(config)}
+    return {"measure": lambda config: {"latency": latency.measure(config)}}

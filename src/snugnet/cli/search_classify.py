@@ -1,0 +1,120 @@
+"""snugnet search classify"""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from snugnet.cli import limits, searching
+from snugnet.cli.terminal import messages, print_next, training_progress
+from snugnet.errors import SnugnetError, needs_extra
+
+if TYPE_CHECKING:
+    from snugnet.optim.result import Result
+    from snugnet.tasks.classify.task import ClassifyTask
+
+DEFAULT_DROP = 1.0
+TRIAL_STEPS = 100, 2000  # an epoch, within these
+EPOCHS_FROM_SCRATCH = 30
+
+
+def run(
+    data: Annotated[str, Argument(help="Class folders, a folder of CIFAR-10's binary files, or cifar10.")],
+    baseline: Annotated[Literal["resnet18", "resnet34", "resnet50"], Option()] = "resnet18",
+    weights: Annotated[str | None, Option(metavar="FILE_OR_HUB_NAME", help="In safetensors.")] = None,
+    max_drop: Annotated[float | None, Option(min=0, metavar="POINTS", help="Of accuracy, from the baseline's.")] = None,
+    minimize: Annotated[Literal["macs", "params", "latency"] | None, Option(help="[default: macs]")] = None,
+    max_macs: limits.MaxMacs = None,
+    max_params: limits.MaxParams = None,
+    max_latency: limits.MaxLatency = None,
+    max_bytes: limits.MaxBytes = None,
+    max_memory: limits.MaxMemory = None,
+    measure: limits.Measure = None,
+    resolution: Annotated[int | None, Option(min=16, help="The baseline's. [default: 224, or the pictures']")] = None,
+    stem: Annotated[Literal["cifar", "imagenet"] | None, Option(help="[default: cifar up to 64 pixels]")] = None,
+    space: Annotated[Literal["tapered", "paper"], Option(help="The paper's gives all stages one width.")] = "tapered",
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Inherit nothing, as in the paper.")] = False,
+    steps: Annotated[int | None, Option(min=1, help="For each trial. [default: an epoch; from scratch, 30]")] = None,
+    baseline_steps: Annotated[int | None, Option(min=0, help="[default: 3 epochs from --weights, else 30]")] = None,
+    out: searching.Out = Path("runs/classify"),
+    budget: searching.Budget = None,
+    solver: searching.SolverName = None,
+    seed: searching.Seed = 0,
+    workers: searching.Workers = None,
+    scheduler: searching.Scheduler = None,
+    dry_run: searching.DryRun = False,
+    as_json: searching.Json = False,
+) -> None:
+    """Shrink a ResNet classifier in depth, width and resolution.
+
+    It finds the cheapest network within --max-drop of the baseline, 1 point by default. With only
+    --max limits, it finds the most accurate within them.
+    """
+    from snugnet.tasks.classify.data import load_dataset, locate
+    from snugnet.tasks.classify.shape import Shape, batch_size
+    from snugnet.tasks.classify.task import ClassifyTask, space_of
+    from snugnet.tasks.classify.timer import ClassifyTimer
+
+    if from_scratch and (weights or baseline_steps is not None):
+        raise SnugnetError("With --from-scratch the baseline is a trial like any other: it takes no weights or steps.")
+    dataset = load_dataset(locate(data))
+    side = resolution or dataset.natural_resolution()
+    messages.print(f"Found {dataset}. The baseline sees {side} x {side} pixels.")
+    shape = Shape.named(baseline, stem or ("cifar" if side <= 64 else "imagenet"), side, len(dataset.classes))
+    epoch = math.ceil(len(dataset.train) / batch_size(side))
+    usual = max(EPOCHS_FROM_SCRATCH * epoch if from_scratch else min(epoch, TRIAL_STEPS[1]), TRIAL_STEPS[0])
+    task = ClassifyTask(locate(data), shape, steps or usual, from_scratch)
+
+    variables, start = space_of(shape, tapered=space == "tapered")
+    at_most = limits.given(macs=max_macs, params=max_params, latency=max_latency, bytes=max_bytes, memory=max_memory)
+    problem: dict[str, Any] = {"space": variables, "start": start, "key": shape.scaled, "cost": task.cost}
+    problem["at_most"] = at_most
+    if at_most and max_drop is None and minimize is None:
+        problem["maximize"] = "accuracy"
+    else:
+        max_drop = DEFAULT_DROP if max_drop is None else max_drop
+        problem |= {"minimize": minimize or ("latency" if measure else "macs"), "max_drop": {"accuracy": max_drop}}
+    is_timed = minimize == "latency" or max_latency is not None or measure is not None
+    timing = limits.add_latency(problem, ClassifyTimer(measure, shape), None if dry_run else out) if is_timed else {}
+    if dry_run:
+        return searching.list_candidates(problem, as_json)
+
+    with needs_extra("train"):
+        from snugnet.tasks.classify.baseline import prepare
+    if not from_scratch:
+        task = replace(task, baseline=prepare(out, dataset, shape, weights, baseline_steps, seed, training_progress))
+    about = task.describe() | ({"latency of": {"command": measure}} if is_timed else {})
+    how = {"budget": budget, "solver": solver or "mads", "seed": seed, "workers": workers, "task": about, **timing}
+    result = searching.search_with_progress(out, scheduler, evaluate=task.evaluate, **problem, **how)
+    _test(out, task, result, max_drop)
+    searching.conclude(out, result, as_json)
+    return print_next("train", out, "-o", out / "model.snug")
+
+
+def _test(run: Path, task: "ClassifyTask", result: "Result", max_drop: float | None) -> None:
+    """The pick beside the baseline after the same training. A resumed search with the same pick is not tested again."""
+    from snugnet.tasks.base import MODEL_FILE
+    from snugnet.tasks.classify import scoring
+    from snugnet.tasks.classify.task import BASELINE_FILE
+    from snugnet.tasks.comparison import Comparison
+
+    if not result.best or not result.best.folder:
+        return
+    models = {} if task.from_scratch else {"the baseline": run / BASELINE_FILE}
+    if result.baseline and result.baseline.folder:
+        models["the baseline"] = result.baseline.folder / MODEL_FILE
+    if result.best is not result.baseline:
+        models[f"trial {result.best.number}"] = result.best.folder / MODEL_FILE
+    if list(Comparison.of(run).rows) == list(models):
+        return
+    messages.print("Measuring test accuracy.")
+    comparison, count = scoring.compare(models, task.dataset), len(task.dataset.validation)
+    comparison.notes.append(f"The pick's weights are {result.best.folder / MODEL_FILE}.")
+    finest = scoring.resolvable((result.baseline or result.best).metrics["accuracy"], count)
+    if max_drop is not None and max_drop < finest:
+        comparison.notes.append(
+            f"{count:,} validation pictures resolve {finest:.1f} points, and not a drop of {max_drop:g}."
+        )
+    comparison.save(run)

@@ -1,0 +1,1 @@
+"""Shrinking a ResNet classifier in depth, width and resolution."""

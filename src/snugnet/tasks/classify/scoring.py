@@ -1,0 +1,58 @@
+"""Finished classifiers on the test pictures, and how finely a set of pictures can tell two of them apart."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from snugnet.bayer.metrics import standard_error
+from snugnet.bayer.patterns import Array
+from snugnet.errors import SnugnetError
+from snugnet.tasks.classify.data import Dataset
+from snugnet.tasks.classify.recipe import hits
+from snugnet.tasks.classify.resnet import ResNet
+from snugnet.tasks.classify.shape import cost
+from snugnet.tasks.classify.weights import load_classifier
+from snugnet.tasks.comparison import Comparison
+from snugnet.training.loop import placed
+
+NORMAL_95 = 1.96
+
+
+def resolvable(accuracy: float, pictures: int) -> float:
+    """Half the 95% interval of a paired difference, if two networks disagree as often as one errs."""
+    return 100 * NORMAL_95 * math.sqrt(max(1 - accuracy / 100, 1 / pictures) / pictures)
+
+
+def paired(first: Array, second: Array) -> str:
+    """How the second's hits differ from the first's on the same pictures."""
+    differences = 100 * (second.astype(float) - first)
+    if not differences.any():  # the rule of three
+        return f"+0.00 points (95% interval {-300 / len(first):+.2f} to {300 / len(first):+.2f})"
+    mean, half = differences.mean(), NORMAL_95 * standard_error(differences.tolist())
+    return f"{mean:+.2f} points (95% interval {mean - half:+.2f} to {mean + half:+.2f})"
+
+
+def check_classes(network: ResNet, data: Dataset, name: object) -> None:
+    if network.classes != data.classes:
+        odd = sorted(set(network.classes) ^ set(data.classes))
+        raise SnugnetError(f"{name} and the pictures have different classes: {', '.join(odd[:5])}.")
+
+
+def compare(models: Mapping[str, Path], data: Dataset) -> Comparison:
+    """Each against the first."""
+    comparison, found = Comparison(), {}
+    for name, path in models.items():
+        network = placed(load_classifier(path))
+        check_classes(network, data, path)
+        found[name] = right = hits(network, data.test, exact=True)
+        accuracy, costs = 100 * float(right.mean()), cost(network.shape)
+        error = math.sqrt(accuracy * (100 - accuracy) / len(right))
+        scores = {"test accuracy": accuracy, "test accuracy_error": error}
+        comparison.rows[name] = {"macs": costs["macs"], "params": costs["params"], **scores}
+    first, *others = found
+    for name in others:
+        ratios = [comparison.rows[first][metric] / comparison.rows[name][metric] for metric in ("macs", "params")]
+        savings = "{:.2f} times fewer MACs and {:.2f} times fewer parameters".format(*ratios)
+        outcome = f"{paired(found[first], found[name])} on {len(found[first]):,} test pictures"
+        comparison.notes.append(f"{name} against {first}: {outcome}, with {savings}.")
+    return comparison
