@@ -48,3 +48,8 @@ def print_table(header, rows):
     print("\n| " + " | ".join(header) + " |\n|---|" + "--:|" * (len(header) - 1))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |")
+
+
+def show(name):
+    rows = read(name)
+    print_table(list(rows[0]), (row.values() for row in rows))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import snugnet
-from snugnet.tasks.classify import inherit, recipe, weights
+from snugnet.tasks.classify import anatomy, inherit, recipe, weights
 from snugnet.tasks.classify.resnet import ResNet
 from snugnet.tasks.classify.shape import BASELINES, Shape, cost
 from snugnet.training import loop
@@ -52,6 +52,7 @@ def test_size_never_rises_as_a_variable_falls(name, variable):
 def test_a_child_loses_nothing_where_the_parent_has_channels_and_blocks_to_spare(bottleneck, monkeypatch):
     monkeypatch.setattr(loop, "prefers_bfloat16", lambda _: False)
     monkeypatch.setattr(inherit, "RIDGE", 1e-5)
+    monkeypatch.setattr(inherit, "RELU_ROUNDS", 100)
     shape = Shape((3, 1, 1, 1), bottleneck, (16, 16, 16, 16), "cifar", 16, 3)
     parent, pictures = recipe.untrained(shape, tuple("abc"), 0).cpu(), torch.rand(64, 3, 16, 16)
     with torch.no_grad():
@@ -60,8 +61,12 @@ def test_a_child_loses_nothing_where_the_parent_has_channels_and_blocks_to_spare
                 norm.momentum = 1.0
                 norm.weight[:: 1 if name.startswith("layer1.1") else 2] = 0
         parent(pictures)
-    scores = inherit.importance(parent.eval(), [(pictures, torch.arange(64) % 3)])
-    child = inherit.inherit(parent, scores, shape.scaled({"depth": 5 / 6, "width": 0.5, "resolution": 16}), pictures)
+    scores = anatomy.importance(parent.eval(), [(pictures, torch.arange(64) % 3)])
+    observed, smaller = (
+        anatomy.observe(parent, pictures),
+        shape.scaled({"depth": 5 / 6, "width": 0.5, "resolution": 16}),
+    )
+    child = inherit.inherit(parent, anatomy.Ranking.of(shape, scores, observed), smaller, pictures, observed)
     assert cost(child.shape)["params"] < cost(shape)["params"] / 3
     torch.testing.assert_close(child(pictures), parent(pictures), atol=0.01, rtol=0)
 

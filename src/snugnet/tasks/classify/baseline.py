@@ -50,7 +50,7 @@ def prepare(
     if steps:
         lessons = recipe.Lessons(data.train, shape.resolution)
         with progress("Training the baseline", steps) as on_step:
-            rates = {"learning_rate": 1e-3 if source else 2e-3, "l2": 0.05}
+            rates = {"learning_rate": 1e-4 if source else 3e-3, "l2": 0.05}
             recipe.train(network, lessons, steps, seed, checkpoint=checkpoint, on_step=on_step, teacher=None, **rates)
     content = weights.encode(network, origin=origin)
     write_atomically(path, content)

@@ -1,5 +1,6 @@
 """How a classifier is trained and scored: light augmentation, and distillation where there is a teacher."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,16 +13,18 @@ from torch.nn import functional
 
 from snugnet.bayer.patterns import Array
 from snugnet.errors import SnugnetError
-from snugnet.tasks.classify import inherit
+from snugnet.tasks.classify import anatomy
 from snugnet.tasks.classify.data import Split
+from snugnet.tasks.classify.inherit import inherit
 from snugnet.tasks.classify.resnet import ResNet
 from snugnet.tasks.classify.shape import Shape, batch_size
 from snugnet.training.loop import best_device, fit, mixed_precision, placed, seeded
 
 TEMPERATURE, TEACHER_SHARE = 2.0, 0.7
 SMOOTHING = 0.05
+USUAL_WEIGHT = 0.025
 CACHED_BATCHES = 2048
-RANKING_BATCHES, REFITTING_BATCHES = 8, 4
+RANKING_BATCHES, REFITTING_BATCHES = 6, 8
 
 
 def untrained(shape: Shape, classes: tuple[str, ...], seed: int) -> ResNet:
@@ -105,22 +108,38 @@ class Teacher:
         self.network, self._lessons = placed(network), lessons
         self._accuracy = 0.0
         self.logits = functools.lru_cache(maxsize=CACHED_BATCHES)(self._logits)
+        self._observed = functools.lru_cache(maxsize=2)(self._observe)
 
     @torch.no_grad()
     def _logits(self, number: int) -> Tensor:
         return self.network(self._lessons(number)[0])
 
+    def _observe(self, side: int) -> tuple[Tensor, anatomy.Observed]:
+        pictures = resized(torch.cat([self._lessons(number)[0] for number in range(REFITTING_BATCHES)]), side)
+        return pictures, anatomy.observe(self.network, pictures)
+
     @functools.cached_property
-    def _importance(self) -> dict[str, Tensor]:
-        return inherit.importance(self.network, map(self._lessons, range(RANKING_BATCHES)))
+    def _ranking(self) -> anatomy.Ranking:
+        scores = anatomy.importance(self.network, map(self._lessons, range(RANKING_BATCHES)))
+        return anatomy.Ranking.of(self.network.shape, scores, self._observed(self.network.resolution)[1])
 
     def accuracy(self, validation: Split) -> float:
         self._accuracy = self._accuracy or accuracy(self.network, validation)
         return self._accuracy
 
     def child(self, shape: Shape) -> ResNet:
-        pictures = torch.cat([self._lessons(number)[0] for number in range(REFITTING_BATCHES)])
-        return inherit.inherit(self.network, self._importance, shape, resized(pictures, shape.resolution))
+        if shape == self.network.shape:
+            return copy.deepcopy(self.network)
+        return inherit(self.network, self._ranking, shape, *self._observed(shape.resolution))
+
+
+def _optimiser(network: ResNet, learning_rate: float, l2: float) -> torch.optim.Optimizer:
+    """A batch norm hides the size of the weights before it, so pretrained ones come in any size. Steps follow it."""
+    groups = []
+    for weight in network.parameters():
+        scale = max(weight.detach().std().item() / USUAL_WEIGHT, 1e-3) if weight.dim() == 4 else 1
+        groups.append({"params": [weight], "lr": learning_rate * scale, "weight_decay": l2 / scale})
+    return torch.optim.AdamW(groups, fused=True)
 
 
 def train(
@@ -139,7 +158,7 @@ def train(
     numbers = np.random.default_rng(seed).permutation(steps)
     if steps > CACHED_BATCHES:  # too many to keep anyway, and files are read epoch by epoch
         numbers = np.arange(steps) + seed % 1000 * steps
-    optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=l2, fused=True)
+    optimiser = _optimiser(network, learning_rate, l2)
 
     def loss_at(step: int) -> Tensor:
         pictures, labels = lessons(int(numbers[step]))

@@ -26,10 +26,10 @@ class Residual(nn.Module):
         self.downsample = nn.Sequential(*_pair(block.shortcut)) if block.shortcut else nn.Identity()
 
     def forward(self, entry: Tensor) -> Tensor:
-        x = entry
+        x, shortcut = entry, self.downsample(entry)
         for number in range(1, self.depth + 1):
             x = getattr(self, f"bn{number}")(getattr(self, f"conv{number}")(x))
-            x = x.relu_() if number < self.depth else x.add_(self.downsample(entry)).relu_()
+            x = x.relu_() if number < self.depth else x.add_(shortcut).relu_()
         return x
 
 

@@ -53,7 +53,7 @@ class ClassifyTask(Task):
 
     @property
     def rates(self) -> Metrics:
-        return {"learning_rate": 2e-3 if self.from_scratch else 5e-4, "l2": 0.05}
+        return {"learning_rate": 3e-3 if self.from_scratch else 1e-4, "l2": 0.05}
 
     @property
     def dataset(self) -> Dataset:

@@ -45,7 +45,7 @@ def check_test_folders(task: DemosaicTask, folders: Iterable[Path]) -> None:
             raise SnugnetError(f"The test folder {folder} shares pictures with {task.pictures}, which trains.")
 
 
-def _test(model: Path, folder: Path, column: str) -> dict[str, float]:
+def score_on(model: Path, folder: Path, column: str) -> dict[str, float]:
     truths = (read_picture(path, SMALLEST_SIDE) for path in find_pictures(folder))
     run = functools.partial(demosaic, pattern="RGGB", model=model)
     scores = [metrics.cpsnr(truth, run(sample(truth))) for truth in truths if truth is not None]
@@ -71,5 +71,5 @@ def compare(
             is_ambiguous = sum(other.name == folder.name for other in tests) > 1
             column = f"test {folder if is_ambiguous else folder.name}"
             if column not in row and network.folder:
-                row |= _test(network.folder / MODEL_FILE, folder, column)
+                row |= score_on(network.folder / MODEL_FILE, folder, column)
         comparison.save(run)
