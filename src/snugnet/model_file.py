@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,9 @@ FORMAT = 1
 
 def encode(family: str, about: Mapping[str, Any], tensors: Mapping[str, Any]) -> bytes:
     arrays = {name: np.ascontiguousarray(tensor, np.float32) for name, tensor in tensors.items()}
-    return safetensors.numpy.save(arrays, {"snugnet": json.dumps({"format": FORMAT, "family": family, **about})})
+    checksums = {name: zlib.crc32(array) for name, array in arrays.items()}
+    about = {"format": FORMAT, "family": family, **about, "crc32": checksums}
+    return safetensors.numpy.save(arrays, {"snugnet": json.dumps(about)})
 
 
 @contextlib.contextmanager
@@ -35,11 +38,14 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
         raise SnugnetError(f"{path} is not a snugnet model, or is damaged ({error!r}).") from error
 
 
-def tensor(file: Any, name: str, shape: tuple[int, ...]) -> Any:
-    array = file.get_tensor(name)
-    if array.shape != shape or not np.isfinite(array).all():
-        raise ValueError(f"{name} has the wrong shape, or values that are not finite")
-    return array
+def tensors(about: Mapping[str, Any], file: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Any]:
+    arrays = {name: file.get_tensor(name) for name in shapes}
+    for name, array in arrays.items():
+        if array.shape != shapes[name] or array.dtype != np.float32 or not np.isfinite(array).all():
+            raise ValueError(f"{name} has the wrong shape or type, or values that are not finite")
+        if "crc32" in about and zlib.crc32(array) != about["crc32"][name]:
+            raise ValueError(f"{name} does not match its checksum")
+    return arrays
 
 
 def is_classifier(model: str) -> bool:

@@ -105,6 +105,18 @@ def test_the_pick_under_noise_is_confirmed_and_truly_feasible():
     assert all(0 < pick.errors["accuracy"] < 0.3 and pick.confidence > 0.5 for pick in picks)
 
 
+def test_a_baseline_that_never_varies_does_not_hide_the_noise_of_the_rest():
+    def evaluate(config, seed):
+        return {
+            "accuracy": 95 if config["n"] == 40 else 91 + config["n"] / 10 + np.random.default_rng(seed).normal(0, 0.3)
+        }
+
+    problem = {"cost": dict, "minimize": "n", "start": {"n": 40}, "max_drop": {"accuracy": 2}}
+    best = snugnet.search(evaluate, {"n": snugnet.Int(1, 40)}, **problem).best
+    assert len(best.trials) > 1
+    assert best.config["n"] >= 20
+
+
 def test_a_deterministic_function_wastes_few_repeats_and_may_sit_on_its_limit():
     result = snugnet.search(
         lambda c, _: {"a": c["x"], "b": c["x"]}, {"x": Int(0, 30)}, minimize="a", at_least={"b": 11}

@@ -166,7 +166,7 @@ class TestRunFolder:
         result = search(
             lambda c, seed: {"loss": abs(c["x"] - 7) + np.float32(seed % 5) / 50}, out=tmp_path, noisy=True, budget=12
         )
-        assert RunFolder(tmp_path).result().best == result.best
+        assert vars(RunFolder(tmp_path).result().best) == vars(result.best)
         study = optuna.load_study(
             study_name=None, storage=JournalStorage(JournalFileBackend(str(tmp_path / "trials.log")))
         )

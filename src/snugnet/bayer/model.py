@@ -78,8 +78,7 @@ def _read(path: Path, _version: tuple[int, ...]) -> Model:
         if about["family"] == "resnet":
             raise SnugnetError(f"{path} is a classifier, not a demosaicing model. Open it with load_classifier.")
         architecture = FAMILIES[about["family"]](**about["architecture"])
-        weights, ranges = (
-            {name: model_file.tensor(file, f"{kind}/{name}", shape) for name, shape in shapes.items()}
-            for kind, shapes in architecture.shapes.items()
-        )
+        kinds = architecture.shapes
+        held = model_file.tensors(about, file, {f"{k}/{name}": kinds[k][name] for k in kinds for name in kinds[k]})
+        weights, ranges = ({name: held[f"{kind}/{name}"] for name in kinds[kind]} for kind in ("weights", "ranges"))
         return Model(architecture, weights, ranges, about["training"])

@@ -28,11 +28,11 @@ Estimates = dict[str, tuple[Array, Array]]  # by metric: means and standard devi
 
 
 def is_noisy(history: History, metric: str) -> bool:
-    """Whether a metric may change between trainings. Two repeats that agree exactly rule that out."""
+    """Whether a metric may change between trainings. Two networks whose repeats agree exactly rule that out."""
     if not history.problem.noisy or metric in history.problem.known:
         return False
-    repeats = [run.metrics[metric] == n.runs[0].metrics[metric] for n in history.measured for run in n.runs[1:]]
-    return len(repeats) < 2 or not all(repeats)
+    agree = [len({run.metrics[metric] for run in n.runs}) == 1 for n in history.measured if len(n.runs) > 1]
+    return len(agree) < 2 or not all(agree)
 
 
 def _shortfall(level: Any, mean: Array, deviation: Array) -> Array:

@@ -55,7 +55,7 @@ class RunFolder:
     def _reading(self, path: Path) -> Iterator[None]:
         try:
             yield
-        except (ValueError, KeyError, TypeError, IndexError, AssertionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, AssertionError) as error:
             raise SnugnetError(
                 f"{path} is damaged, or is not snugnet's ({error!r}). It has been left as it is."
             ) from error
@@ -179,7 +179,8 @@ class RunFolder:
             bound = Bound(**stored["bound"]) if stored["bound"] else None
             ending = Ending(StopReason(stored["reason"]), stored["coverage"], bound)
         keys: dict[int, Any] = {}
-        for trial, network in self.trials(history.problem):
-            history.begin(trial, keys.setdefault(network, history.problem.key(trial.config)))
-            history.finish(trial)
-        return summarise(history, ending)
+        with self._reading(self.path):  # each file may be well formed, and yet not fit the other
+            for trial, network in self.trials(history.problem):
+                history.begin(trial, keys.setdefault(network, history.problem.key(trial.config)))
+                history.finish(trial)
+            return summarise(history, ending)

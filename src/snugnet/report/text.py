@@ -81,7 +81,7 @@ def front_table(result: Result) -> tuple[list[str], list[list[str]]]:
 def comparison_table(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
     def cell(row: Mapping[str, Any], column: str) -> str:
         error = row.get(f"{column}_error")
-        return f"{row[column]:.2f} ± {error:.2f}" if error else number(row.get(column, ""))
+        return f"{row[column]:.2f} ± {error:.2f}" if error and column in row else number(row.get(column, ""))
 
     names = (name for row in comparison.rows.values() for name in row if not name.endswith("_error"))
     columns = list(dict.fromkeys(names))

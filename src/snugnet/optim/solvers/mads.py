@@ -152,11 +152,13 @@ class Mads(Solver):
 
     def _measure_noise(self) -> Proposal | None:
         """Repeat a network early: it shows how noisy trainings are, and steadies a limit set by the baseline."""
-        network = self.history.baseline or self._centres()[0]
+        first = network = self.history.baseline or self._centres()[0]
         wanted = 3 if self.problem.max_drop and self.budget >= 25 else 2
-        if len(network.runs) == 2 and network.runs[0].metrics == network.runs[1].metrics:
-            wanted = 3  # one more, to tell a deterministic function from a coincidence
-        is_first = not any(len(other.trials) > 1 for other in self.history.measured if other is not network)
+        others = [other for other in self.history.measured if other is not first]
+        if len(first.runs) == 2 and first.runs[0].metrics == first.runs[1].metrics:
+            # Another network tells a deterministic function from a coincidence, or from a stored baseline.
+            network, wanted = next((other for other in others if other.is_repeatable), first), 2
+        is_first = not any(len(other.trials) > 1 for other in others)
         if self._is_noisy and is_first and network.is_repeatable and len(network.trials) < wanted:
             return self._note(network.config, "repeat")
         return None

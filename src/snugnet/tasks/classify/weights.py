@@ -46,9 +46,9 @@ def load_classifier(path: PathLike) -> ResNet:
             raise ValueError("the class names do not match the network")
         with torch.device("meta"):  # takes no memory until the file has proved to be as large as it claims
             expected = _stored(ResNet(shape))
-        held = {name: torch.from_numpy(model_file.tensor(file, name, tuple(t.shape))) for name, t in expected.items()}
+        held = model_file.tensors(about, file, {name: tuple(tensor.shape) for name, tensor in expected.items()})
     network = ResNet(shape, classes)
-    network.load_state_dict(held, strict=False)
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in held.items()}, strict=False)
     return network.eval()
 
 
