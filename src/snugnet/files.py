@@ -1,14 +1,17 @@
-"""Writes that either finish or leave nothing behind."""
+"""Finding files, and writes that either finish or leave nothing behind."""
 
 import contextlib
+import hashlib
 import os
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
 
 PathLike = str | os.PathLike[str]
+CLUTTER = ("__MACOSX", "__pycache__", "@eaDir")
 
 
 @contextlib.contextmanager
@@ -34,7 +37,24 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SNUGNET_CACHE") or platformdirs.user_cache_dir("snugnet"))
 
 
+def is_clutter(path: Path) -> bool:
+    """Hidden, or made by a program beside the user's own files."""
+    return path.name.startswith(".") or path.name in CLUTTER or (path / "run.json").exists()
+
+
 def files_under(folder: Path) -> list[Path]:
-    """Every file at any depth, in a stable order, less hidden files and folders."""
-    found = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(p for p in found if not any(part.startswith(".") for part in p.relative_to(folder).parts))
+    """Every file at any depth, in a stable order, less clutter."""
+    found: list[Path] = []
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not is_clutter(Path(root, name))]
+        found += (Path(root, name) for name in names if not name.startswith("."))
+    return sorted(path for path in found if path.is_file())
+
+
+def without_copies(paths: list[Path]) -> list[Path]:
+    """The first of each set of identical files. Only files of equal size are read."""
+    sizes = [path.stat().st_size for path in paths]
+    counts, kept = Counter(sizes), dict[object, Path]()
+    for path, size in zip(paths, sizes, strict=True):
+        kept.setdefault(hashlib.sha256(path.read_bytes()).digest() if counts[size] > 1 else size, path)
+    return list(kept.values())

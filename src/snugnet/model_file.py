@@ -18,7 +18,7 @@ FORMAT = 1
 
 def encode(family: str, about: Mapping[str, Any], tensors: Mapping[str, Any]) -> bytes:
     arrays = {name: np.ascontiguousarray(tensor, np.float32) for name, tensor in tensors.items()}
-    checksums = {name: zlib.crc32(array) for name, array in arrays.items()}
+    checksums = {name: zlib.crc32(array.data) for name, array in arrays.items()}
     about = {"format": FORMAT, "family": family, **about, "crc32": checksums}
     return safetensors.numpy.save(arrays, {"snugnet": json.dumps(about)})
 

@@ -2,12 +2,14 @@ import functools
 import hashlib
 import http.server
 import json
+import shutil
 import tarfile
 import threading
 
 import numpy as np
 import onnx
 import pytest
+import safetensors.torch
 import torch
 from PIL import Image
 
@@ -15,6 +17,7 @@ import snugnet
 from snugnet.onnx_runtime import open_session
 from snugnet.tasks.classify import cifar, shape
 from snugnet.tasks.classify.data import load_dataset
+from snugnet.tasks.classify.resnet import ResNet
 from snugnet.tasks.classify.scoring import paired
 
 COLOURS = {"blue": (40, 40, 200), "grün & <red>": (200, 40, 40), "train": (40, 200, 40)}
@@ -48,6 +51,35 @@ def test_a_given_split_is_kept(tmp_path):
     fill(tmp_path / "Train", 5), fill(tmp_path / "val", 4)
     assert sizes(tmp_path) == (15, 6, 6)
     assert all("val" in path.parts for path in load_dataset(str(tmp_path)).test.items)
+
+
+def test_weights_that_may_have_seen_the_training_pictures_are_validated_on_others(narrow, cli, tmp_path):
+    fill(tmp_path / "data/seg_train/seg_train", 5), fill(tmp_path / "data/seg_test", 4)
+    theirs = ResNet(shape.Shape.named("resnet18", "cifar", 16, 3)).state_dict()
+    safetensors.torch.save_file(theirs, tmp_path / "theirs.safetensors")
+    search = ["search", "classify", tmp_path / "data", "--weights", tmp_path / "theirs.safetensors", "--steps", 1]
+    messages = cli(*search, "--budget", 1, "--baseline-steps", 0, "--out", tmp_path / "run")[2]
+    assert "15 to train, 6 to validate and 6 to test" in messages
+    evaluate = ["evaluate", tmp_path / "data", "--model", tmp_path / "run/baseline.snug"]
+    assert "6 to test" in cli(*evaluate)[2]
+    assert "27 test pictures" in cli(*evaluate, "--model", tmp_path / "run/trials/0/model.snug", "--all")[1]
+
+
+def test_copies_and_thumbnails_count_once_and_swapped_classes_are_other_data(tmp_path):
+    before = load_dataset(str(fill(tmp_path / "a", 5))).fingerprint()
+    fill(tmp_path / "b", 5), fill(tmp_path / "b/blue/@eaDir", 2), fill(tmp_path / "c", 5)
+    shutil.copy(tmp_path / "b/blue/1.png", tmp_path / "b/blue/1_copy.png")
+    assert load_dataset(str(tmp_path / "b")).fingerprint() == before
+    for old, new in (("blue", "spare"), ("train", "blue"), ("spare", "train")):
+        (tmp_path / "c" / old).rename(tmp_path / "c" / new)
+    assert load_dataset(str(tmp_path / "c")).fingerprint() != before
+
+
+def test_splits_without_class_folders_are_not_taken_for_classes(tmp_path):
+    shutil.rmtree(fill(tmp_path, 5) / "grün & <red>")
+    (tmp_path / "blue").rename(tmp_path / "test")
+    with pytest.raises(snugnet.SnugnetError, match="for each class"):
+        load_dataset(str(tmp_path))
 
 
 def test_a_picture_is_upright_and_a_broken_one_is_named(tmp_path, caplog):
@@ -132,3 +164,5 @@ def test_the_most_accurate_within_a_limit_from_scratch(narrow, cli, tmp_path):
     assert (listed[0]["baseline"], listed[0]["within_limits"]) == (True, False)
     found = json.loads(cli(*search, "--steps", 2, "--budget", 2, "--out", tmp_path / "run")[1])
     assert found["best"]["metrics"]["params"] <= 9000
+    assert "against the baseline" in found["comparison"]["notes"][0]
+    assert "the smallest has" in cli(*search, "--max-macs", 5)[2]

@@ -57,13 +57,16 @@ def test_search_tune_train_and_export(cli, tmp_path):
     for seed, name in enumerate(["photos/a.png", "photos/b.png", "test/c.png"]):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         Image.fromarray(scene(seed, 96)).save(tmp_path / name)
-    run, model = tmp_path / "run", tmp_path / "model.snug"
+    run, model = tmp_path / "photos/run", tmp_path / "model.snug"
     search = ["search", "demosaic", tmp_path / "photos", "--space", "paper", "--max-params", 3100, "--steps", 3]
     search += ["--size", "32x32", "--baseline", "dmcnn-vd-2", "--budget", 4, "--out", run, "--json", "--test"]
     assert "shares pictures" in cli(*search, tmp_path)[2]
     found = json.loads(cli(*search, tmp_path / "test")[1])
     assert found["comparison"]["baselines"] == ["dmcnn-vd-2"]
     assert all({"latency", "test test", "macs"} <= row.keys() for row in found["comparison"]["rows"].values())
+
+    Image.fromarray(scene(9, 96)).save(tmp_path / "test/d.png")
+    assert json.loads(cli(*search, tmp_path / "test")[1])["comparison"]["rows"] != found["comparison"]["rows"]
 
     assert cli("tune", run, "--budget", 2)[0] == 0
     assert cli("tune", run, "--budget", 3)[2].count("-> cpsnr") == 1

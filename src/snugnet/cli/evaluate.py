@@ -18,6 +18,7 @@ def run(
     pictures: Annotated[Path, Argument(help="A folder of true pictures, or a classifier's data.")],
     model: Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. [default: the shipped models]")] = None,
     crops: Annotated[Path | None, Option(metavar="FILE.png", help="Write the last model's worst crops.")] = None,
+    everything: Annotated[bool, Option("--all", help="For classifiers: all pictures are test pictures.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     force: Annotated[bool, Option("--force", help="Replace the crops.")] = False,
 ) -> None:
@@ -30,7 +31,7 @@ def run(
     from snugnet.tasks.demosaic.scoring import score
 
     if model and is_classifier(model[0]):
-        return _classifiers(str(pictures), model, as_json)
+        return _classifiers(str(pictures), model, everything, as_json)
     demosaicers: dict[str, Demosaicer] = {"bilinear": bilinear}
     for name in model or SHIPPED:
         if name != "bilinear":
@@ -51,11 +52,14 @@ def run(
     return None
 
 
-def _classifiers(data: str, models: list[str], as_json: bool) -> None:
+def _classifiers(name: str, models: list[str], everything: bool, as_json: bool) -> None:
     with needs_extra("train"):
-        from snugnet.tasks.classify.data import load_dataset, locate
-        from snugnet.tasks.classify.scoring import compare
-    comparison = compare({name: Path(name) for name in models}, load_dataset(locate(data)))
+        from snugnet.tasks.classify.scoring import compare, dataset_for
+    paths = {model: Path(model).expanduser() for model in models}
+    data = dataset_for(paths.values(), name)
+    if not everything:
+        messages.print(f"Found {data}. Only the last are scored; give --all if the models have seen none.")
+    comparison = compare(paths, data, data.everything if everything else data.test)
     if as_json:
         print(json.dumps(asdict(comparison)))
     else:

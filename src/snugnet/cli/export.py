@@ -50,14 +50,13 @@ def run(
 def _classifier(model: str, calibration: str | None) -> bytes:
     with needs_extra("train"):
         from snugnet.tasks.classify import export, scoring
-        from snugnet.tasks.classify.data import load_dataset, locate
         from snugnet.tasks.classify.weights import load_classifier
 
         network = load_classifier(model)
         graph = export.to_onnx(network)
     if calibration is None:
         return graph
-    data = load_dataset(locate(calibration))
+    data = scoring.dataset_for([Path(model).expanduser()], calibration)
     scoring.check_classes(network, data, model)
     quantised = export.to_int8(graph, data.train, network.resolution)
     before, after = (export.onnx_hits(each, data.validation, network.resolution) for each in (graph, quantised))

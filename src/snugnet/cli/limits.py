@@ -1,9 +1,12 @@
 """The cost limits that the built-in searches share."""
 
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+
+from snugnet.errors import SnugnetError
 
 if TYPE_CHECKING:
     from snugnet.tasks.latency import Timer
@@ -22,13 +25,18 @@ def given(**limits: float | None) -> dict[str, float]:
     return {metric: bound for metric, bound in limits.items() if bound is not None}
 
 
+def check_reachable(at_most: dict[str, float], smallest: dict[str, float]) -> None:
+    for metric in at_most.keys() & smallest.keys():
+        if smallest[metric] > at_most[metric]:
+            raise SnugnetError(f"No network is within --max-{metric}: the smallest has {smallest[metric]:,}.")
+
+
 def add_latency(problem: dict[str, Any], timer: "Timer", run: Path | None) -> dict[str, Any]:
     """Make latency one of the problem's costs. Returns the keyword by which a search measures it."""
     from snugnet.tasks.latency import LatencyPredictor
 
-    cost, latency = (
-        problem["cost"],
-        LatencyPredictor(timer.features, timer, timer.probes(), run and run / "latency.json"),
-    )
+    # Another command, frame or baseline needs its own times.
+    store = run and run / f"latency-{zlib.crc32(repr(timer).encode()):08x}.json"
+    cost, latency = problem["cost"], LatencyPredictor(timer.features, timer, timer.probes(), store)
     problem["cost"] = lambda config: cost(config) | {"latency": latency.predict(config)}
     return {"measure": lambda config: {"latency": latency.measure(config)}}

@@ -1,9 +1,8 @@
 """snugnet search classify"""
 
 import math
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -11,11 +10,7 @@ from snugnet.cli import limits, searching
 from snugnet.cli.terminal import messages, print_next, training_progress
 from snugnet.errors import SnugnetError, needs_extra
 
-if TYPE_CHECKING:
-    from snugnet.optim.result import Result
-    from snugnet.tasks.classify.task import ClassifyTask
-
-DEFAULT_DROP = 1.0
+DEFAULT_DROP, USUAL_ACCURACY = 1.0, 90
 TRIAL_STEPS = 100, 2000  # an epoch, within these
 EPOCHS_FROM_SCRATCH = 30
 
@@ -61,7 +56,8 @@ def run(
         raise SnugnetError("With --from-scratch the baseline is a trial like any other: it takes no weights or steps.")
     dataset = load_dataset(locate(data))
     side = resolution or dataset.natural_resolution()
-    messages.print(f"Found {dataset}. The baseline sees {side} x {side} pixels.")
+    classes = ", ".join(dataset.classes[:5]) + (" and more" if len(dataset.classes) > 5 else "")
+    messages.print(f"Found {dataset}. The classes are {classes}. The baseline sees {side} x {side} pixels.")
     shape = Shape.named(baseline, stem or ("cifar" if side <= 64 else "imagenet"), side, len(dataset.classes))
     epoch = math.ceil(len(dataset.train) / batch_size(side))
     usual = max(EPOCHS_FROM_SCRATCH * epoch if from_scratch else min(epoch, TRIAL_STEPS[1]), TRIAL_STEPS[0])
@@ -82,39 +78,19 @@ def run(
         return searching.list_candidates(problem, as_json)
 
     with needs_extra("train"):
-        from snugnet.tasks.classify.baseline import prepare
+        from snugnet.tasks.classify import finish, scoring
+        from snugnet.tasks.classify.baseline import with_baseline
+    # Training the baseline can take hours, so whatever can be refused is refused first.
+    limits.check_reachable(at_most, task.cost({name: variable.low for name, variable in variables.items()}))
+    with searching.cluster(scheduler):
+        pass
+    if max_drop is not None and (doubt := scoring.doubt_about(max_drop, USUAL_ACCURACY, len(dataset.validation))):
+        messages.print(doubt, style="yellow")
     if not from_scratch:
-        task = replace(task, baseline=prepare(out, dataset, shape, weights, baseline_steps, seed, training_progress))
+        task = with_baseline(task, out, weights, baseline_steps, seed, training_progress)
     about = task.describe() | ({"latency of": {"command": measure}} if is_timed else {})
     how = {"budget": budget, "solver": solver or "mads", "seed": seed, "workers": workers, "task": about, **timing}
     result = searching.search_with_progress(out, scheduler, evaluate=task.evaluate, **problem, **how)
-    _test(out, task, result, max_drop)
+    finish.compare(out, task, result, start, max_drop)
     searching.conclude(out, result, as_json)
     return print_next("train", out, "-o", out / "model.snug")
-
-
-def _test(run: Path, task: "ClassifyTask", result: "Result", max_drop: float | None) -> None:
-    """The pick beside the baseline after the same training. A resumed search with the same pick is not tested again."""
-    from snugnet.tasks.base import MODEL_FILE
-    from snugnet.tasks.classify import scoring
-    from snugnet.tasks.classify.task import BASELINE_FILE
-    from snugnet.tasks.comparison import Comparison
-
-    if not result.best or not result.best.folder:
-        return
-    models = {} if task.from_scratch else {"the baseline": run / BASELINE_FILE}
-    if result.baseline and result.baseline.folder:
-        models["the baseline"] = result.baseline.folder / MODEL_FILE
-    if result.best is not result.baseline:
-        models[f"trial {result.best.number}"] = result.best.folder / MODEL_FILE
-    if list(Comparison.of(run).rows) == list(models):
-        return
-    messages.print("Measuring test accuracy.")
-    comparison, count = scoring.compare(models, task.dataset), len(task.dataset.validation)
-    comparison.notes.append(f"The pick's weights are {result.best.folder / MODEL_FILE}.")
-    finest = scoring.resolvable((result.baseline or result.best).metrics["accuracy"], count)
-    if max_drop is not None and max_drop < finest:
-        comparison.notes.append(
-            f"{count:,} validation pictures resolve {finest:.1f} points, and not a drop of {max_drop:g}."
-        )
-    comparison.save(run)

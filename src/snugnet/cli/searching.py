@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Option
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 Out = Annotated[Path, Option("--out", "-o", metavar="RUN", help="The run folder. The same command resumes it.")]
 Budget = Annotated[int | None, Option(min=1, help="Trainings, repeats included. [default: 25, or all for exhaustive]")]
 SolverName = Annotated[
-    str | None,
-    Option("--solver", metavar="NAME", help="mads, exhaustive, grid, random, tpe or gp. [default: mads, as a rule]"),
+    Literal["mads", "exhaustive", "grid", "random", "tpe", "gp"] | None,
+    Option("--solver", case_sensitive=False, help="[default: mads; exhaustive for the paper's demosaicing space]"),
 ]
 Seed = Annotated[int, Option(min=0)]
 Workers = Annotated[int | None, Option(min=1, help="Trials at once, sharing this machine's cores and GPUs.")]
@@ -69,7 +69,7 @@ def list_candidates(problem_settings: dict[str, Any], as_json: bool, baselines: 
 
 
 @contextlib.contextmanager
-def _cluster(address: str | None) -> Iterator[Executor | None]:
+def cluster(address: str | None) -> Iterator[Executor | None]:
     if address is None:
         yield None
         return
@@ -103,7 +103,7 @@ def search_with_progress(out: Path, scheduler: str | None, **settings: Any) -> "
             messages.print(f"Trial {trial.number}: {text.pairs(trial.config)} -> {outcome}{left}")
 
     try:
-        with _cluster(scheduler) as executor, progress() as bar:
+        with cluster(scheduler) as executor, progress() as bar:
             counter = bar.add_task("Searching", total=settings["budget"])
             return search(out=out, executor=executor, callback=show, **settings)
     except KeyboardInterrupt:

@@ -22,7 +22,7 @@ def run(
     as_json: searching.Json = False,
 ) -> None:
     """Tune the learning rate and L2 of each network on the front. The same command resumes."""
-    from snugnet.optim.run_folder import RunFolder
+    from snugnet.optim.run_folder import RunFolder, refuse_change
     from snugnet.report import text
     from snugnet.report.page import write_report
     from snugnet.tasks import tuning
@@ -30,6 +30,10 @@ def run(
 
     folder = RunFolder(run)
     task, front = stored_task(folder.path, folder.manifest()["task"]), text.shown(folder.result())
+    # Other pictures would make the tuned scores unlike the search's.
+    refuse_change(
+        run, *({"picture list": about.get("picture list")} for about in (folder.manifest()["task"], task.describe()))
+    )
     if not front:
         raise SnugnetError(f"No trial of {run} has finished, so there is no front to tune.")
     numbers = [network.number for network in front]

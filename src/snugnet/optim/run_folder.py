@@ -27,6 +27,13 @@ FORMAT = 1
 STUDY = "snugnet"
 
 
+def refuse_change(run: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
+    for name in before | now:
+        if before.get(name) != now.get(name):
+            change = f"its {name} was {before.get(name)}, and is now {now.get(name)}"
+            raise SnugnetError(f"{run} holds a different search: {change}. Choose another run folder.")
+
+
 class _Unlocked:
     """The folder's lock covers the journal, whose own lock file would outlive a killed process."""
 
@@ -60,19 +67,21 @@ class RunFolder:
                 f"{path} is damaged, or is not snugnet's ({error!r}). It has been left as it is."
             ) from error
 
-    @contextlib.contextmanager
-    def writing(self, problem: Problem, settings: dict[str, Any]) -> Iterator[None]:
-        """Hold the folder for one search, after checking that it is empty or holds this same search."""
+    def locked(self) -> contextlib.AbstractContextManager[object]:
         if self.path.is_file():
             raise SnugnetError(f"{self.path} is a file, so it cannot be the run folder.")
         self.path.mkdir(parents=True, exist_ok=True)
-        if not self._manifest.exists() and (self._journal.exists() or (self.path / "trials").exists()):
-            raise SnugnetError(f"{self.path} holds trials but no run.json. Choose another run folder.")
         try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+            return filelock.FileLock(self.path / ".lock").acquire(blocking=False)
         except filelock.Timeout:
             raise SnugnetError(f"Another search is writing to {self.path}.") from None
-        with lock:
+
+    @contextlib.contextmanager
+    def writing(self, problem: Problem, settings: dict[str, Any]) -> Iterator[None]:
+        """Hold the folder for one search, after checking that it is empty or holds this same search."""
+        if not self._manifest.exists() and (self._journal.exists() or (self.path / "trials").exists()):
+            raise SnugnetError(f"{self.path} holds trials but no run.json. Choose another run folder.")
+        with self.locked():
             asked = json.loads(json.dumps({"problem": problem.describe(), **settings}))
             if self._manifest.exists():
                 self.manifest()  # refuses another program's
@@ -99,11 +108,7 @@ class RunFolder:
         def flat(manifest: dict[str, Any]) -> dict[str, Any]:
             return {**manifest["task"], **manifest["problem"], "solver": manifest["solver"], "seed": manifest["seed"]}
 
-        before, now = flat(self.manifest()), flat(asked)
-        for name in before | now:
-            if before.get(name) != now.get(name):
-                change = f"its {name} was {before.get(name)}, and is now {now.get(name)}"
-                raise SnugnetError(f"{self.path} holds a different search: {change}. Choose another run folder.")
+        refuse_change(self.path, flat(self.manifest()), flat(asked))
 
     def _drop_torn_line(self) -> None:
         """A write cut short leaves half a line, to which the next one would be glued."""

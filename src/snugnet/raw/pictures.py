@@ -1,5 +1,6 @@
 """Folders of ordinary pictures, as people keep them."""
 
+import hashlib
 import logging
 from pathlib import Path
 
@@ -8,19 +9,28 @@ from PIL import Image
 
 from snugnet.bayer.patterns import Array
 from snugnet.errors import SnugnetError
-from snugnet.files import files_under
+from snugnet.files import files_under, without_copies
 
 logger = logging.getLogger("snugnet")
-SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".avif"}
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".gif", ".webp", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".avif"}
+
+
+def pictures_under(folder: Path) -> list[Path]:
+    """Copies count once, or a held-out picture would also train."""
+    return without_copies([path for path in files_under(folder) if path.suffix.lower() in SUFFIXES])
 
 
 def find_pictures(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise SnugnetError(f"{folder} is not a folder." if folder.exists() else f"There is no folder {folder}.")
-    paths = [path for path in files_under(folder) if path.suffix.lower() in SUFFIXES]
-    if not paths:
+    if not (paths := pictures_under(folder)):
         raise SnugnetError(f"{folder} holds no pictures ({', '.join(sorted(SUFFIXES))}).")
     return paths
+
+
+def fingerprint(folder: Path) -> str:
+    listing = [(path.relative_to(folder).as_posix(), path.stat().st_size) for path in find_pictures(folder)]
+    return f"{len(listing)} files, {hashlib.sha256(repr(listing).encode()).hexdigest()[:12]}"
 
 
 def decode(path: Path, *, at_least: int | None = None) -> Image.Image:

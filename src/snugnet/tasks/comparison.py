@@ -16,6 +16,7 @@ class Comparison:
     rows: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name; NAME_error is NAME's standard error
     baselines: list[str] = field(default_factory=list)  # the rows that are no candidates of the search
     notes: list[str] = field(default_factory=list)
+    measured_on: dict[str, str] = field(default_factory=dict)  # by column
 
     @classmethod
     def of(cls, run: Path) -> "Comparison":
@@ -24,7 +25,8 @@ class Comparison:
         try:
             stored = json.loads((run / FILE).read_bytes())
             rows = {name: dict(row) for name, row in stored["rows"].items()}
-            return cls(rows, [name for name in stored["baselines"] if name in rows], list(stored["notes"]))
+            baselines = [name for name in stored["baselines"] if name in rows]
+            return cls(rows, baselines, list(stored["notes"]), dict(stored.get("measured_on", {})))
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise SnugnetError(f"{run / FILE} is damaged ({error!r}). Delete it, and run the search again.") from None
 

@@ -6,53 +6,77 @@ import logging
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from snugnet import model_file
 from snugnet.errors import SnugnetError
 from snugnet.files import write_atomically
+from snugnet.optim.run_folder import RunFolder, refuse_change
 from snugnet.tasks.classify import recipe, weights
-from snugnet.tasks.classify.data import Dataset
-from snugnet.tasks.classify.shape import Shape, batch_size
-from snugnet.tasks.classify.task import BASELINE_FILE
+from snugnet.tasks.classify.data import Split
+from snugnet.tasks.classify.resnet import ResNet
+from snugnet.tasks.classify.shape import batch_size
+from snugnet.tasks.classify.task import BASELINE_FILE, ClassifyTask
 
 logger = logging.getLogger("snugnet")
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 EPOCHS_IF_PRETRAINED, EPOCHS_FROM_SCRATCH, MIN_STEPS = 3, 30, 100
-KNOWS_THE_CLASSES = 50  # weights that score less than this were made for other classes
+LEAK = (
+    "The weights may have been trained on the pictures that are held out here. If they were, the baseline's "
+    "accuracy is too high: give pictures that they have not seen in a val folder, beside train."
+)
 
 
-def prepare(
-    run: Path, data: Dataset, shape: Shape, source: str | None, steps: int | None, seed: int, progress: Progress
-) -> bytes:
-    """Its model file. Weights that already know the classes are kept as they are, unless `steps` is given."""
-    path, given = run / BASELINE_FILE, None
-    origin = {"weights": source, "baseline steps": steps, "pictures": data.fingerprint(), "shape": asdict(shape)}
-    if source and Path(source).expanduser().exists():
-        given = weights.find_weights(source)
-        origin["weights"] = f"a file with checksum {hashlib.sha256(given.read_bytes()).hexdigest()[:12]}"
-    origin = json.loads(json.dumps(origin))
-    if path.exists():
-        with model_file.opened(path) as (about, _):
-            for name in (name for name in origin if about["origin"].get(name) != origin[name]):
-                change = f"its {name} was {about['origin'].get(name)}, and is now {origin[name]}"
-                raise SnugnetError(f"{run} holds a different search: {change}. Choose another run folder.")
-        return path.read_bytes()
-    network = recipe.untrained(shape, data.classes, seed)
-    has_head = bool(source) and weights.load_weights(network, given or weights.find_weights(str(source)))
-    if steps is None and not (has_head and recipe.accuracy(network, data.validation) >= KNOWS_THE_CLASSES):
-        epochs = EPOCHS_IF_PRETRAINED if source else EPOCHS_FROM_SCRATCH
-        steps = max(math.ceil(epochs * len(data.train) / batch_size(shape.resolution)), MIN_STEPS)
-    checkpoint = (
-        run / f"checkpoint-baseline-{hashlib.sha256(repr((origin, seed)).encode()).hexdigest()[:8]}.safetensors"
-    )
-    if steps:
-        lessons = recipe.Lessons(data.train, shape.resolution)
-        with progress("Training the baseline", steps) as on_step:
-            rates = {"learning_rate": 1e-4 if source else 3e-3, "l2": 0.05}
-            recipe.train(network, lessons, steps, seed, checkpoint=checkpoint, on_step=on_step, teacher=None, **rates)
-    content = weights.encode(network, origin=origin)
-    write_atomically(path, content)
-    checkpoint.unlink(missing_ok=True)
-    return content
+def with_baseline(
+    task: ClassifyTask, run: Path, source: str | None, steps: int | None, seed: int, progress: Progress
+) -> ClassifyTask:
+    """Weights that already know the classes are kept as they are, unless `steps` is given."""
+    path, given = run / BASELINE_FILE, weights.find_weights(source) if source else None
+    if given and weights.may_have_seen_training_pictures(given, task.shape.classes):
+        task = replace(task, halves_test=True)
+        if task.dataset.is_validation_cut:
+            logger.warning(LEAK)
+        else:
+            logger.info("No training picture is held out, since the weights may have seen it: %s.", task.dataset)
+    asked = {name: value for name, value in task.describe().items() if name in ("pictures", "shape")}
+    asked |= {"weights": given and hashlib.sha256(given.read_bytes()).hexdigest()[:12], "baseline steps": steps}
+    asked = json.loads(json.dumps(asked))
+    with RunFolder(run).locked():
+        if path.exists():
+            with model_file.opened(path) as (about, _):
+                refuse_change(run, about["origin"], asked)
+        elif (run / "run.json").exists():
+            raise SnugnetError(f"{run} holds a different search. Choose another run folder.")
+        else:
+            name = hashlib.sha256(repr((asked, seed)).encode()).hexdigest()[:8]
+            checkpoint = run / f"checkpoint-baseline-{name}.safetensors"
+            network = _trained(task, given, steps, seed, progress, checkpoint=checkpoint)
+            write_atomically(path, weights.encode(network, origin=asked, halves_test=task.halves_test))
+            checkpoint.unlink(missing_ok=True)
+    return replace(task, baseline=path.read_bytes())
+
+
+def _trained(
+    task: ClassifyTask, given: Path | None, steps: int | None, seed: int, progress: Progress, **options: Any
+) -> ResNet:
+    data, side = task.dataset, task.shape.resolution
+    network = recipe.untrained(task.shape, data.classes, seed)
+    if given and weights.load_weights(network, given) and steps is None and _knows(network, data.validation):
+        logger.info("The weights already know these classes, so they are the baseline as they are.")
+        return network
+    if steps is None:
+        epochs = EPOCHS_IF_PRETRAINED if given else EPOCHS_FROM_SCRATCH
+        steps = max(math.ceil(epochs * len(data.train) / batch_size(side)), MIN_STEPS)
+    with progress("Training the baseline", steps) as on_step:
+        options |= replace(task, from_scratch=not given).rates
+        recipe.train(network, recipe.Lessons(data.train, side), steps, seed, on_step=on_step, **options)
+    return network
+
+
+def _knows(network: ResNet, split: Split) -> bool:
+    """Whether it is at least halfway from always answering with the commonest class to being always right."""
+    return recipe.accuracy(network, split) >= 50 + 50 * int(np.bincount(split.labels).max()) / len(split)

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,21 +11,15 @@ from PIL import Image, ImageOps
 
 from snugnet.bayer.patterns import Array
 from snugnet.errors import SnugnetError
-from snugnet.files import files_under
 from snugnet.machine import in_parallel
-from snugnet.raw.pictures import SUFFIXES, decode, warn_skipped
+from snugnet.raw.pictures import decode, warn_skipped
 from snugnet.tasks.classify import cifar
+from snugnet.tasks.classify.folders import Classes, find_splits
 
-logger = logging.getLogger("snugnet")
-SPLIT_NAMES = {
-    "train": ("train", "training"),
-    "validation": ("val", "valid", "validation"),
-    "test": ("test", "testing"),
-}
 MAX_HELD_OUT = 10_000
 USUAL_RESOLUTION = 224
 CACHED_PICTURES = 4096  # 0.8 GB at the usual resolution
-CLUTTER = ("__MACOSX", "__pycache__", "@eaDir")
+FINGERPRINTED_FILES = 32
 
 
 @functools.lru_cache(maxsize=CACHED_PICTURES)
@@ -79,16 +72,24 @@ class Dataset:
     train: Split
     validation: Split
     test: Split
+    is_validation_cut: bool  # from the training pictures, on which given weights may have been trained
 
     def __str__(self) -> str:
         train, validation, test = sizes = len(self.train), len(self.validation), len(self.test)
         shares = f"{train:,} to train, {validation:,} to validate and {test:,} to test"
         return f"{sum(sizes):,} pictures in {len(self.classes):,} classes: {shares}"
 
+    @property
+    def everything(self) -> Split:
+        parts = (vars(split).values() for split in (self.train, self.validation, self.test))
+        return Split(*map(np.concatenate, zip(*parts, strict=True)))
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(self.classes).encode())
         for split in (self.train, self.validation, self.test):
             digest.update(split.labels.tobytes() + split.order.tobytes())
+            for path in split.sample(FINGERPRINTED_FILES).items if split.items.ndim == 1 else ():
+                digest.update(path.read_bytes())
         return f"{self}, {digest.hexdigest()[:12]}"
 
     def natural_resolution(self) -> int:
@@ -110,18 +111,7 @@ def _order(names: Iterable[bytes]) -> Array:
     return np.array([int.from_bytes(hashlib.sha256(name).digest()[:7]) for name in names], np.int64)
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(
-        path for path in folder.iterdir() if path.is_dir() and path.name[0] != "." and path.name not in CLUTTER
-    )
-
-
-def _by_class(folder: Path) -> dict[str, list[Path]]:
-    found = {sub.name: [p for p in files_under(sub) if p.suffix.lower() in SUFFIXES] for sub in _subfolders(folder)}
-    return {name: paths for name, paths in found.items() if paths}
-
-
-def _split_of(found: dict[str, list[Path]], classes: Sequence[str]) -> Split:
+def _split_of(found: Classes, classes: Sequence[str]) -> Split:
     labels = {name: label for label, name in enumerate(classes)}
     if unknown := sorted(found.keys() - labels.keys()):
         raise SnugnetError(f"{found[unknown[0]][0]} is in the class {unknown[0]!r}, which has no training pictures.")
@@ -131,17 +121,7 @@ def _split_of(found: dict[str, list[Path]], classes: Sequence[str]) -> Split:
 
 
 def _class_folders(folder: Path) -> tuple[tuple[str, ...], dict[str, Split]]:
-    roots = {
-        role: sub for sub in _subfolders(folder) for role, names in SPLIT_NAMES.items() if sub.name.lower() in names
-    }
-    if "train" not in roots or not _subfolders(roots["train"]):  # a class may be called "train"
-        roots = {"train": folder}
-    found = {role: _by_class(root) for role, root in roots.items()}
-    if len(found["train"]) < 2:
-        raise SnugnetError(f"{roots['train']} needs a folder of pictures for each class, and two classes or more.")
-    for role in [role for role in found if not found[role]]:
-        logger.warning("%s is not used: it has no class folders with pictures.", roots[role])
-        del found[role]
+    found = find_splits(folder)
     classes = tuple(found["train"])
     return classes, {role: _split_of(pictures, classes) for role, pictures in found.items()}
 
@@ -156,8 +136,11 @@ def _cifar(folder: Path) -> tuple[tuple[str, ...], dict[str, Split]]:
 
 
 @functools.lru_cache(maxsize=1)
-def load_dataset(name: str) -> Dataset:
-    """`cifar10`, a folder of its binary files, or class folders. Splits that are missing are cut from the others."""
+def load_dataset(name: str, halves_test: bool = False) -> Dataset:
+    """`cifar10`, a folder of its binary files, or class folders. Splits that are missing are cut from the others.
+
+    `halves_test` takes a missing validation split from the test pictures, where there are any.
+    """
     folder = cifar.download() if name == "cifar10" else Path(name)
     if not folder.is_dir():
         raise SnugnetError(f"{folder} is not a folder." if folder.exists() else f"There is no folder {folder}.")
@@ -165,8 +148,10 @@ def load_dataset(name: str) -> Dataset:
         (path for path in (folder, folder / "cifar-10-batches-bin") if any(path.glob("data_batch_*.bin"))), None
     )
     classes, splits = _cifar(binaries) if binaries else _class_folders(folder)
-    if "validation" in splits and "test" not in splits:  # given weights may have seen any training picture
-        splits["validation"], splits["test"] = splits["validation"].divide(0.5)
+    held_out = [role for role in splits if role != "train"]
+    is_halved = held_out == ["validation"] or (held_out == ["test"] and halves_test)
+    if is_halved:
+        splits["validation"], splits["test"] = splits[held_out[0]].divide(0.5)
     elif "test" not in splits:
         splits["train"], splits["test"] = splits["train"].divide(0.2)
         splits["train"], splits["validation"] = splits["train"].divide(0.25)
@@ -175,7 +160,7 @@ def load_dataset(name: str) -> Dataset:
         splits["train"], splits["validation"] = splits["train"].divide(share)
     if not all(map(len, splits.values())):
         raise SnugnetError(f"{folder} has too few pictures to hold some out for validation and testing.")
-    return Dataset(classes, **splits)
+    return Dataset(classes, **splits, is_validation_cut=not is_halved and "validation" not in held_out)
 
 
 def locate(name: str) -> str:

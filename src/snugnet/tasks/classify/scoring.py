@@ -1,13 +1,14 @@
 """Finished classifiers on the test pictures, and how finely a set of pictures can tell two of them apart."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from snugnet import model_file
 from snugnet.bayer.metrics import standard_error
 from snugnet.bayer.patterns import Array
 from snugnet.errors import SnugnetError
-from snugnet.tasks.classify.data import Dataset
+from snugnet.tasks.classify.data import Dataset, Split, load_dataset, locate
 from snugnet.tasks.classify.recipe import hits
 from snugnet.tasks.classify.resnet import ResNet
 from snugnet.tasks.classify.shape import cost
@@ -18,9 +19,11 @@ from snugnet.training.loop import placed
 NORMAL_95 = 1.96
 
 
-def resolvable(accuracy: float, pictures: int) -> float:
-    """Half the 95% interval of a paired difference, if two networks disagree as often as one errs."""
-    return 100 * NORMAL_95 * math.sqrt(max(1 - accuracy / 100, 1 / pictures) / pictures)
+def doubt_about(drop: float, accuracy: float, pictures: int) -> str | None:
+    """Against half the 95% interval of a paired difference, if two networks disagree as often as one errs."""
+    finest = 100 * NORMAL_95 * math.sqrt(max(1 - accuracy / 100, 1 / pictures) / pictures)
+    resolved = f"{pictures:,} validation pictures resolve {finest:.1f} points at {accuracy:.0f}% accuracy"
+    return f"{resolved}, and not a drop of {drop:g}." if drop < finest else None
 
 
 def paired(first: Array, second: Array) -> str:
@@ -38,13 +41,22 @@ def check_classes(network: ResNet, data: Dataset, name: object) -> None:
         raise SnugnetError(f"{name} and the pictures have different classes: {', '.join(odd[:5])}.")
 
 
-def compare(models: Mapping[str, Path], data: Dataset) -> Comparison:
+def dataset_for(models: Iterable[Path], name: str) -> Dataset:
+    """Split as it was when the models were made."""
+    halves_test = False
+    for path in models:
+        with model_file.opened(path) as (about, _):
+            halves_test |= bool(about.get("halves_test"))
+    return load_dataset(locate(name), halves_test)
+
+
+def compare(models: Mapping[str, Path], data: Dataset, split: Split) -> Comparison:
     """Each against the first."""
     comparison, found = Comparison(), {}
     for name, path in models.items():
         network = placed(load_classifier(path))
         check_classes(network, data, path)
-        found[name] = right = hits(network, data.test, exact=True)
+        found[name] = right = hits(network, split, exact=True)
         accuracy, costs = 100 * float(right.mean()), cost(network.shape)
         error = math.sqrt(accuracy * (100 - accuracy) / len(right))
         scores = {"test accuracy": accuracy, "test accuracy_error": error}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from snugnet.errors import SnugnetError, needs_extra
 from snugnet.optim.evaluation import StopTrial, current_trial
 from snugnet.optim.problem import Metrics
-from snugnet.optim.space import Config, Float, Int, Variable
+from snugnet.optim.space import Config, Float, Int
 from snugnet.tasks.base import Task
 from snugnet.tasks.classify.data import Dataset, load_dataset
 from snugnet.tasks.classify.shape import Shape, cost
@@ -23,14 +23,18 @@ GLANCE_AT, GLANCE_PICTURES = 0.4, 500
 RECOVERABLE = 0.5  # of the errors at the glance, the share that the rest of a training might still remove
 
 
-def space_of(shape: Shape, *, tapered: bool) -> tuple[dict[str, Variable], Config]:
+def space_of(shape: Shape, *, tapered: bool) -> tuple[dict[str, Float | Int], Config]:
     """The variables, and the baseline's own values of them."""
     step = 2 ** max(int(math.log2(shape.resolution / 8)), 0)
-    space: dict[str, Variable] = {
+    # At 16 pixels the ImageNet stem leaves the last stride one pixel, whose bfloat16 gradients PyTorch gets wrong.
+    least = max(shape.resolution // 2, 17 if shape.stem == "imagenet" else 0)
+    if least > shape.resolution:
+        raise SnugnetError(f"The ImageNet stem needs {least} pixels or more. Give --stem cifar.")
+    space: dict[str, Float | Int] = {
         "depth": Float(0.25, 1, step=0.0625),
         "width": Float(0.125, 1, step=0.0625),
         "taper": Float(0.25, 1, step=0.125),
-        "resolution": Int(shape.resolution - shape.resolution // 2 // step * step, shape.resolution, step=step),
+        "resolution": Int(least + (shape.resolution - least) % step, shape.resolution, step=step),
     }
     if not tapered:
         del space["taper"]
@@ -43,6 +47,7 @@ class ClassifyTask(Task):
     shape: Shape  # the baseline's
     steps: int
     from_scratch: bool
+    halves_test: bool = False  # see `load_dataset`
     baseline: bytes = field(default=b"", repr=False)  # its model file, which travels to the workers
 
     quality = "accuracy"
@@ -57,7 +62,7 @@ class ClassifyTask(Task):
 
     @property
     def dataset(self) -> Dataset:
-        return load_dataset(self.data)
+        return load_dataset(self.data, self.halves_test)
 
     def cost(self, config: Config) -> Metrics:
         return cost(self.shape.scaled(config))
@@ -68,6 +73,7 @@ class ClassifyTask(Task):
             "shape": asdict(self.shape),
             "steps": self.steps,
             "from_scratch": self.from_scratch,
+            "halves_test": self.halves_test,
         }
         weights = hashlib.sha256(self.baseline).hexdigest()[:12]
         return {"task": "classify", **settings, "pictures": self.dataset.fingerprint(), "baseline weights": weights}
@@ -75,9 +81,8 @@ class ClassifyTask(Task):
     @classmethod
     def from_run(cls, run: Path, about: dict[str, Any]) -> "ClassifyTask":
         baseline = b"" if about["from_scratch"] else (run / BASELINE_FILE).read_bytes()
-        task = cls(
-            about["data"], Shape.from_description(about["shape"]), about["steps"], about["from_scratch"], baseline
-        )
+        settings = {name: about[name] for name in ("data", "steps", "from_scratch", "halves_test")}
+        task = cls(**settings, shape=Shape.from_description(about["shape"]), baseline=baseline)
         now = task.describe()
         for name in ("pictures", "baseline weights"):  # other pictures would be split otherwise, and leak
             if now[name] != about[name]:
@@ -110,7 +115,7 @@ class ClassifyTask(Task):
         # Extra training that harms the baseline must not lower the bar.
         if teacher and shape == self.shape and (before := teacher.accuracy(data.validation)) > accuracy:
             return self.baseline, {"accuracy": before}
-        return weights.encode(network), {"accuracy": accuracy}
+        return weights.encode(network, halves_test=self.halves_test), {"accuracy": accuracy}
 
     def evaluate(self, config: Config, seed: int, **options: Any) -> Metrics:
         floors = [limit.bound for limit in current_trial().limits if limit.metric == "accuracy"]

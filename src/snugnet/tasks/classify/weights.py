@@ -1,5 +1,6 @@
 """Classifiers on disk: snugnet's model files, and other people's weights."""
 
+import contextlib
 from dataclasses import asdict
 from pathlib import Path
 
@@ -69,6 +70,17 @@ def find_weights(name: str) -> Path:
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise SnugnetError(f"{name} is no file, and the hub did not give its {HUB_FILE}: {cause}") from None
+
+
+def may_have_seen_training_pictures(path: Path, classes: int) -> bool:
+    """A snugnet model says whether it was made so. Any other may have, if its head fits the classes."""
+    with contextlib.suppress(safetensors.SafetensorError), safetensors.safe_open(path, "pt") as file:
+        if "snugnet" not in (file.metadata() or {}):
+            heads = [name for name in file.keys() if name.endswith("fc.weight")]  # noqa: SIM118
+            return any(file.get_slice(name).get_shape()[0] == classes for name in heads)
+        with model_file.opened(path) as (about, _):
+            return bool(about.get("halves_test"))
+    return False  # `load_weights` says what is wrong with it
 
 
 def load_weights(network: ResNet, path: Path) -> bool:

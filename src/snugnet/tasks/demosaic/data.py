@@ -1,6 +1,7 @@
 """Training patches and held-out crops, from a folder of pictures or from generated scenes."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from snugnet.bayer.patterns import Array
 from snugnet.bayer.scenes import scene
 from snugnet.errors import SnugnetError
+from snugnet.machine import in_parallel
 from snugnet.raw.pictures import find_pictures, read_picture
 
 TILE = 80
@@ -17,6 +19,7 @@ MAX_TILES = 24_000  # 460 MB, however large the folder
 HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 24
 CROP = 256
+READ_AT_ONCE = 8
 GENERATED_SHARE = 0.12  # beside photographs, which hold too little fine repeating detail
 
 
@@ -43,6 +46,12 @@ class Pictures:
             patch = patch.transpose(0, 2, 1) if flips & 4 else patch
             patches.append(patch[rng.permutation(3)] if swap == 0 else patch[::-1] if swap < 3 else patch)
         return np.stack(patches)
+
+
+def _decoded(paths: list[Path]) -> Iterator[Array | None]:
+    """On several cores, but never many in memory."""
+    for start in range(0, len(paths), READ_AT_ONCE):
+        yield from in_parallel(functools.partial(read_picture, smallest=TILE), paths[start : start + READ_AT_ONCE])
 
 
 def _tiles(picture: Array, most: int, rng: np.random.Generator) -> Array:
@@ -75,7 +84,7 @@ def load_pictures(folder: Path | None, scenes: int) -> Pictures:
         paths = find_pictures(folder)
         paths = [paths[i] for i in rng.permutation(len(paths))[:MAX_TILES]]
         wanted = int(np.clip(round(HELD_OUT_SHARE * len(paths)), 1, MAX_HELD_OUT))
-        for picture in (read_picture(path, TILE) for path in paths):
+        for picture in _decoded(paths):
             if picture is not None and len(held_out) < wanted:
                 held_out.append(_centre(picture))
             elif picture is not None:

@@ -12,9 +12,10 @@ from snugnet.bayer import metrics
 from snugnet.bayer.demosaic import demosaic
 from snugnet.bayer.patterns import sample
 from snugnet.errors import SnugnetError
+from snugnet.files import without_copies
 from snugnet.optim.result import Candidate
 from snugnet.optim.space import Choice, Config
-from snugnet.raw.pictures import find_pictures, read_picture
+from snugnet.raw.pictures import find_pictures, fingerprint, read_picture
 from snugnet.tasks.base import MODEL_FILE
 from snugnet.tasks.comparison import Comparison
 from snugnet.tasks.demosaic.scoring import SMALLEST_SIDE
@@ -39,9 +40,9 @@ def baseline_problem(task: DemosaicTask, name: str) -> dict[str, Any]:
 
 
 def check_test_folders(task: DemosaicTask, folders: Iterable[Path]) -> None:
-    searched = set(find_pictures(task.pictures)) if task.pictures else set()
     for folder in folders:
-        if searched.intersection(find_pictures(folder)):
+        both = [*find_pictures(folder), *(find_pictures(task.pictures) if task.pictures else ())]
+        if len(without_copies(both)) < len(both):
             raise SnugnetError(f"The test folder {folder} shares pictures with {task.pictures}, which trains.")
 
 
@@ -58,18 +59,23 @@ def score_on(model: Path, folder: Path, column: str) -> dict[str, float]:
 def compare(
     run: Path, networks: Mapping[str, tuple[Candidate, Timer]], baselines: list[str], tests: Sequence[Path]
 ) -> None:
-    """What an earlier call measured is kept, so that no network is scored twice."""
-    before = Comparison.of(run).rows
+    """What an earlier call measured on the same pictures or frame is kept."""
+    names = [folder.name for folder in tests]
+    columns = {f"test {folder if names.count(folder.name) > 1 else folder.name}": folder for folder in tests}
+    measured_on = {column: fingerprint(folder) for column, folder in columns.items()}
+    measured_on["latency"] = " ".join(sorted({repr(timer) for _, timer in networks.values()}))
+    before = Comparison.of(run)
+    kept = {column for column, source in measured_on.items() if before.measured_on.get(column) == source}
+    rows = {
+        name: {key: value for key, value in before.rows.get(name, {}).items() if key.removesuffix("_error") in kept}
+        for name in networks
+    }
     notes = ["Scores are CPSNR in dB, ± the standard error between pictures. Latency is in milliseconds."]
-    comparison = Comparison({name: before.get(name, {}) for name in networks}, baselines, notes)
     for name, (network, timer) in networks.items():
-        row = comparison.rows[name]
-        row |= {metric: value for metric, value in network.metrics.items() if metric not in ("bytes", "memory")}
+        row = rows[name] = {m: v for m, v in network.metrics.items() if m not in ("bytes", "memory")} | rows[name]
         if "latency" not in row:
             row["latency"] = timer(network.config)
-        for folder in tests:
-            is_ambiguous = sum(other.name == folder.name for other in tests) > 1
-            column = f"test {folder if is_ambiguous else folder.name}"
+        for column, folder in columns.items():
             if column not in row and network.folder:
                 row |= score_on(network.folder / MODEL_FILE, folder, column)
-        comparison.save(run)
+        Comparison(rows, baselines, notes, measured_on).save(run)

@@ -1,7 +1,6 @@
 """The demosaicing searches: a space, a cost and an evaluate each."""
 
 import functools
-import hashlib
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from snugnet.errors import needs_extra
 from snugnet.optim.evaluation import current_trial
 from snugnet.optim.problem import Metrics
 from snugnet.optim.space import Choice, Config, Float, Int, Variable
-from snugnet.raw.pictures import find_pictures
+from snugnet.raw.pictures import fingerprint
 from snugnet.tasks.base import Task
 from snugnet.tasks.demosaic.data import Pictures, load_pictures
 
@@ -56,10 +55,7 @@ class DemosaicTask(Task):
     def describe(self) -> dict[str, Any]:
         folder = self.pictures
         about = {"task": "demosaic", "family": self.family, "steps": self.steps, "pictures": folder and str(folder)}
-        if folder:
-            listing = [(path.relative_to(folder).as_posix(), path.stat().st_size) for path in find_pictures(folder)]
-            about["picture list"] = f"{len(listing)} files, {hashlib.sha256(repr(listing).encode()).hexdigest()[:12]}"
-        return about
+        return about | ({"picture list": fingerprint(folder)} if folder else {})
 
     def train(
         self, config: Config, seed: int, steps: int, crops: WorstCrops | None = None, **options: Any
