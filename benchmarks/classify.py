@@ -25,7 +25,8 @@ from snugnet.tasks.classify.resnet import DEVIATION, MEAN, ResNet
 from snugnet.tasks.classify.shape import Shape
 from snugnet.tasks.classify.timer import one_picture
 
-STEPS, LONGER = 30, 280  # of a trial; about an epoch of these CIFAR pictures
+STEPS = {"flowers": 30, "cifar": 15}  # of a trial
+LONGER = 280  # an epoch of these CIFAR pictures
 SEARCHES = {
     "flowers": ["--max-drop", 2],
     "cifar-params": ["--max-drop", 0.5, "--minimize", "params"],
@@ -39,7 +40,6 @@ TRAINED_LONGER = [
     "1 0.6875 1 32",
     "1 1 1 20",
     "0.5 1 1 32",
-    "0.75 0.5 1 32",
     "1 0.75 0.5 24",
 ]
 
@@ -76,7 +76,7 @@ class Experiments:
             )
             snugnet_json(*command, "--weights", *source, "--steps", 1, "--budget", 1, "-o", baseline.parent)
         found = snugnet_json(
-            *command, "--weights", baseline, "--steps", STEPS, *SEARCHES[search], "-o", self.runs / search
+            *command, "--weights", baseline, "--steps", STEPS[name], *SEARCHES[search], "-o", self.runs / search
         )
         before, after = found["baseline"]["metrics"], found["best"]["metrics"]
         tested = [row["test accuracy"] for row in found["comparison"]["rows"].values()]
@@ -93,7 +93,7 @@ class Experiments:
         task, _ = self.task("cifar-params")
         config = dict(zip(("depth", "width", "taper", "resolution"), map(float, network.split()), strict=True))
         config["resolution"] = int(config["resolution"])
-        brief, (model, scores) = task.train(config, 0, STEPS)[1], task.train(config, 0, LONGER)
+        brief, (model, scores) = task.train(config, 0, task.steps)[1], task.train(config, 0, LONGER)
         (path := self.runs / f"longer {network}.snug").write_bytes(model)
         models = {"baseline": self.runs / f"longer {TRAINED_LONGER[0]}.snug", "it": path}
         hits = [recipe.hits(recipe.placed(snugnet.load_classifier(m)), task.dataset.test) for m in models.values()]
@@ -107,9 +107,12 @@ class Experiments:
         }
 
     def scratch(self, search):
-        """The pick from random weights, for five times as long as its first trial took."""
+        """The pick from random weights, for five times as long as a trial takes once the baseline is ranked."""
         task, result = self.task(search)
-        seconds, task, times = result.best.trials[0].seconds, replace(task, from_scratch=True), []
+        for _ in range(2):
+            began = time.process_time()
+            task.train(result.best.config, 0, task.steps)
+        seconds, task, times = time.process_time() - began, replace(task, from_scratch=True), []
         task.train(result.best.config, 0, 6, on_step=lambda _: times.append(time.process_time()))
         steps = int(5 * seconds / np.median(np.diff(times)))
         accuracy = task.train(result.best.config, 0, steps)[1]["accuracy"]
@@ -138,7 +141,7 @@ def main():
         outputs: [{"weights_of": "timm/resnet50.a1_in1k"}],
         experiments.search: [{"search": name} for name in SEARCHES],
         experiments.longer: [{"network": network} for network in TRAINED_LONGER],
-        experiments.scratch: [{"search": name} for name in ("flowers", "cifar-macs")],
+        experiments.scratch: [{"search": "flowers"}],
         experiments.latency: [{"search": "flowers"}],
     }
     for part, its_cases in cases.items():

@@ -20,18 +20,17 @@ from snugnet.tasks.demosaic.finish import score_on
 from snugnet.tasks.demosaic.task import EdgeTask, PaperTask
 from snugnet.tasks.tuning import tunings_of
 
-STEPS, MAX_PARAMS, CANDIDATES, TUNING_BUDGET = 800, 120_000, 64, 5
+STEPS, MAX_PARAMS, CANDIDATES, TUNING_BUDGET = 800, 120_000, 64, 4
 PHOTOS, TESTS = (records.DATA / "photos").resolve(), ("kodak", "mcmaster")
 SEARCHED = {"kind": "separable", "skip": 2}
-TABLE_1 = {  # the network, and the paper's CPSNR on McMaster
-    "DMCNN-VD, 20 blocks": ({"kind": "dmcnn-vd", "blocks": 20}, 37.58),
-    "DMCNN-VD, 14 blocks": ({"kind": "dmcnn-vd", "blocks": 14}, 37.51),
-    "DMCNN-VD, 10 blocks": ({"kind": "dmcnn-vd", "blocks": 10}, 37.45),
-    "256 filters, 3 blocks": (SEARCHED | {"filters": 256, "blocks": 3}, 37.77),
-    "128 filters, 7 blocks": (SEARCHED | {"filters": 128, "blocks": 7}, 37.94),
-    "128 filters, 5 blocks": (SEARCHED | {"filters": 128, "blocks": 5}, 37.82),
+TABLE_1 = {  # less DMCNN-VD with 20 blocks, which is the search's baseline
+    "DMCNN-VD, 14 blocks": {"kind": "dmcnn-vd", "blocks": 14},
+    "DMCNN-VD, 10 blocks": {"kind": "dmcnn-vd", "blocks": 10},
+    "256 filters, 3 blocks": SEARCHED | {"filters": 256, "blocks": 3},
+    "128 filters, 7 blocks": SEARCHED | {"filters": 128, "blocks": 7},
+    "128 filters, 5 blocks": SEARCHED | {"filters": 128, "blocks": 5},
 }
-EDGE = {"edge, as `fast`": (1, 4, 4, 0), "edge, as `default`": (3, 10, 6, 0)}
+EDGE = {"edge, as `default`": (3, 10, 6, 0)}
 
 
 def trained(task, config, steps):
@@ -48,7 +47,7 @@ def trained(task, config, steps):
 
 def table_row(network):
     if network in TABLE_1:
-        return trained(PaperTask(PHOTOS, STEPS), TABLE_1[network][0], STEPS)
+        return trained(PaperTask(PHOTOS, STEPS), TABLE_1[network], STEPS)
     task = EdgeTask(PHOTOS, STEPS)
     config, times = dict(zip(task.space, EDGE[network], strict=True)), []
     task.train(config, 0, 200, on_step=lambda _: times.append(time.process_time()))

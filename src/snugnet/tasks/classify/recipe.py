@@ -22,7 +22,7 @@ from snugnet.training.loop import best_device, fit, mixed_precision, placed, see
 
 TEMPERATURE, TEACHER_SHARE = 2.0, 0.7
 SMOOTHING = 0.05
-USUAL_WEIGHT = 0.025
+USUAL_WEIGHT, LEAST_HEAD_RATE = 0.025, 1e-3
 CACHED_BATCHES = 2048
 RANKING_BATCHES, REFITTING_BATCHES = 6, 8
 
@@ -137,7 +137,10 @@ def _optimiser(network: ResNet, learning_rate: float, l2: float) -> torch.optim.
     """A batch norm hides the size of the weights before it, so pretrained ones come in any size. Steps follow it."""
     groups = []
     for weight in network.parameters():
-        scale = max(weight.detach().std().item() / USUAL_WEIGHT, 1e-3) if weight.dim() == 4 else 1
+        if weight.dim() == 4:
+            scale = max(weight.detach().std().item() / USUAL_WEIGHT, 1e-3)
+        else:  # norms and the head must keep up, however gently the rest is trained
+            scale = max(LEAST_HEAD_RATE / learning_rate, 1)
         groups.append({"params": [weight], "lr": learning_rate * scale, "weight_decay": l2 / scale})
     return torch.optim.AdamW(groups, fused=True)
 
