@@ -26,7 +26,7 @@ from snugnet.tasks.classify.shape import Shape
 from snugnet.tasks.classify.timer import one_picture
 
 STEPS = {"flowers": 30, "cifar": 15}  # of a trial
-LONGER = 280  # an epoch of these CIFAR pictures
+LONGER = 180
 SEARCHES = {
     "flowers": ["--max-drop", 2],
     "cifar-params": ["--max-drop", 0.5, "--minimize", "params"],

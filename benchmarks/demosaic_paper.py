@@ -21,10 +21,10 @@ from snugnet.tasks.demosaic.task import EdgeTask, PaperTask
 from snugnet.tasks.tuning import tunings_of
 
 STEPS, MAX_PARAMS, CANDIDATES, TUNING_BUDGET = 800, 120_000, 64, 4
+MAX_TUNED = 50_000  # parameters
 PHOTOS, TESTS = (records.DATA / "photos").resolve(), ("kodak", "mcmaster")
 SEARCHED = {"kind": "separable", "skip": 2}
 TABLE_1 = {  # less DMCNN-VD with 20 blocks, which is the search's baseline
-    "DMCNN-VD, 14 blocks": {"kind": "dmcnn-vd", "blocks": 14},
     "DMCNN-VD, 10 blocks": {"kind": "dmcnn-vd", "blocks": 10},
     "256 filters, 3 blocks": SEARCHED | {"filters": 256, "blocks": 3},
     "128 filters, 7 blocks": SEARCHED | {"filters": 128, "blocks": 7},
@@ -40,8 +40,7 @@ def trained(task, config, steps):
     row = {"params": task.cost(config)["params"], "steps": steps, "seconds": time.process_time() - began}
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model.snug")).write_bytes(model)
-        for name in TESTS:
-            row |= score_on(path, records.DATA / name, name)
+        row |= score_on(path, records.DATA / "mcmaster", "mcmaster")
     return row | {"validation": scores["cpsnr"]}
 
 
@@ -86,7 +85,8 @@ def main():
         tests = [word for name in TESTS for word in ("--test", records.DATA / name)]
         reduced = ["--max-params", MAX_PARAMS, "--steps", STEPS, "--budget", CANDIDATES, "--size", "256x256"]
         trials = snugnet_json("search", "demosaic", PHOTOS, "--space", "paper", *reduced, *tests, "-o", run)["trials"]
-        snugnet_json("tune", run, "--budget", TUNING_BUDGET)
+        small = [network.number for network in RunFolder(run).result().front if network.metrics["params"] < MAX_TUNED]
+        snugnet_json("tune", run, "--budget", TUNING_BUDGET, *(f"--trial={number}" for number in small))
         networks = [{"network": name} for name in Comparison.of(run).rows]
         records.fill("paper_front", networks, functools.partial(front_row, run))
         changes = [{"variable": "skip", "first": 2, "second": 1}]

@@ -171,3 +171,12 @@ def test_our_protocols_score_as_the_reference_script_does(shared):
     for name in ("textbook", "sensor"):
         ours = cpsnr(truth, getattr(protocols, name)(truth)(snugnet.demosaic))
         assert ours == pytest.approx(getattr(score, name)(snugnet.demosaic, [truth]), abs=0.02)
+
+
+def test_a_heavy_network_is_not_cut_into_bands_that_are_mostly_margin():
+    from snugnet.bayer.demosaic import _bands
+    from snugnet.bayer.model import Model
+    from snugnet.bayer.paper import PaperArchitecture
+
+    heavy = Model(PaperArchitecture("dmcnn-vd", 64, 20), {}, {})
+    assert min(band.stop - band.start for band in _bands((4000, 6000), heavy, 2)) > 256

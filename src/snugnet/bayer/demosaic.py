@@ -20,6 +20,7 @@ MAX_PIXELS = 600_000_000
 MAX_FLOAT = 1e30
 MIN_BAND_MACS = 5e6  # less work than this is not worth a thread
 MAX_BAND_MACS = 2e10  # Ctrl-C is noticed between bands
+MIN_BAND_RADII = 32  # thinner bands would spend much of their time on their margins
 
 
 def demosaic(
@@ -121,7 +122,8 @@ def _bands(shape: tuple[int, ...], model: Model, threads: int) -> list[slice]:
     """Equal shares for the threads, and few, since each recomputes the rows above its own."""
     height, work = shape[0], math.prod(shape) * model.macs_per_pixel
     count = max(min(threads, int(work / MIN_BAND_MACS), height // 16), 1)
-    count *= math.ceil(max(work / MAX_BAND_MACS, math.prod(shape) / 4e6) / count)
+    affordable = height / (MIN_BAND_RADII * model.architecture.radius)
+    count *= math.ceil(max(min(work / MAX_BAND_MACS, affordable), math.prod(shape) / 4e6) / count)
     edges = sorted({*(height * index // count // 2 * 2 for index in range(count)), height})
     return [slice(top, bottom) for top, bottom in itertools.pairwise(edges)]
 
