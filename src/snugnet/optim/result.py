@@ -82,11 +82,12 @@ def summarise(history: History, ending: Ending, scratch: Any = None) -> Result:
     picks = [feasible[i] for i in pareto.front(np.array([history.losses(network) for network in feasible]))]
     passing = set(feasible)
     confidence: dict[Network, float] = {}
+    are_limits_exact = bool(limits) and all(limit.metric in problem.known for limit in limits)
     if any(is_noisy(history, metric) and metric in noise for metric in problem.metrics):
         beliefs = Beliefs(history)
         picks = [beliefs.networks[i] for i in beliefs.picks()] or picks
         confidence = dict(zip(beliefs.networks, beliefs.confidence.tolist(), strict=True))
-    elif not problem.noisy or any(len(network.runs) > 1 for network in networks):
+    elif not problem.noisy or are_limits_exact or any(len(network.runs) > 1 for network in networks):
         confidence = {network: float(network in passing) for network in networks}
     candidates = {
         network: Candidate(

@@ -77,7 +77,7 @@ def _centre(picture: Array) -> Array:
 def load_pictures(folder: Path | None, scenes: int) -> Pictures:
     """The same split every time. `scenes` generated ones join the training pictures."""
     rng = np.random.default_rng(0)
-    generated = [_tiles(scene(seed), MAX_TILES, np.random.default_rng(seed)) for seed in range(scenes)]
+    generated = in_parallel(lambda seed: _tiles(scene(seed), MAX_TILES, np.random.default_rng(seed)), range(scenes))
     photographed: list[Array] = []
     held_out = [] if folder else [scene(10**6 + seed, 192) for seed in range(8)]
     if folder:
@@ -94,6 +94,6 @@ def load_pictures(folder: Path | None, scenes: int) -> Pictures:
     odds = []
     for group, share in ((generated, GENERATED_SHARE), (photographed, 1 - GENERATED_SHARE)):
         if group:
-            detail = np.concatenate([_detail(tiles) for tiles in group])
+            detail = np.concatenate(in_parallel(_detail, group))
             odds.append(share * detail / detail.sum())
     return Pictures(np.concatenate(generated + photographed), np.concatenate(odds).cumsum(), held_out)
