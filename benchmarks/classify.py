@@ -25,13 +25,12 @@ from snugnet.tasks.classify.resnet import DEVIATION, MEAN, ResNet
 from snugnet.tasks.classify.shape import Shape
 from snugnet.tasks.classify.timer import one_picture
 
-STEPS = {"flowers": 30, "cifar": 15}  # of a trial
-LONGER = 180
+LONGER = 180  # steps
 SEARCHES = {
-    "flowers": ["--max-drop", 2],
-    "cifar-params": ["--max-drop", 0.5, "--minimize", "params"],
-    "cifar-macs": ["--max-drop", 0.5],
-    "cifar-macs-tpe": ["--max-drop", 0.5, "--solver", "tpe"],
+    "flowers": ["--steps", 30, "--max-drop", 2],
+    "cifar-params": ["--steps", 15, "--max-drop", 0.5, "--minimize", "params"],
+    "cifar-macs": ["--steps", 1, "--max-drop", 0.5],
+    "cifar-macs-tpe": ["--steps", 1, "--max-drop", 0.5, "--solver", "tpe"],
 }
 # Depth, width, taper and resolution: the baseline, the two targets' sizes, and others of about their cost.
 TRAINED_LONGER = [
@@ -75,9 +74,7 @@ class Experiments:
                 ["timm/resnet18.a1_in1k", "--baseline-steps", 560] if name == "cifar" else ["timm/resnet50.a1_in1k"]
             )
             snugnet_json(*command, "--weights", *source, "--steps", 1, "--budget", 1, "-o", baseline.parent)
-        found = snugnet_json(
-            *command, "--weights", baseline, "--steps", STEPS[name], *SEARCHES[search], "-o", self.runs / search
-        )
+        found = snugnet_json(*command, "--weights", baseline, *SEARCHES[search], "-o", self.runs / search)
         before, after = found["baseline"]["metrics"], found["best"]["metrics"]
         tested = [row["test accuracy"] for row in found["comparison"]["rows"].values()]
         return {
