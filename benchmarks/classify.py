@@ -43,6 +43,11 @@ TRAINED_LONGER = [
 ]
 
 
+def config_of(network):
+    *shares, resolution = network.split()
+    return dict(zip(("depth", "width", "taper"), map(float, shares), strict=True)) | {"resolution": int(resolution)}
+
+
 def outputs(weights_of):
     """The largest difference to the logits of transformers' ResNet, whose checkpoint holds the same weights."""
     from transformers import ResNetForImageClassification
@@ -88,8 +93,7 @@ class Experiments:
 
     def longer(self, network):
         task, _ = self.task("cifar-params")
-        config = dict(zip(("depth", "width", "taper", "resolution"), map(float, network.split()), strict=True))
-        config["resolution"] = int(config["resolution"])
+        config = config_of(network)
         brief, (model, scores) = task.train(config, 0, task.steps)[1], task.train(config, 0, LONGER)
         (path := self.runs / f"longer {network}.snug").write_bytes(model)
         models = {"baseline": self.runs / f"longer {TRAINED_LONGER[0]}.snug", "it": path}
@@ -103,17 +107,17 @@ class Experiments:
             "paired": scoring.paired(*hits),
         }
 
-    def scratch(self, search):
-        """The pick from random weights, for five times as long as a trial takes once the baseline is ranked."""
-        task, result = self.task(search)
+    def scratch(self, network):
+        """From random weights, for five times as long as a trial takes once the baseline is ranked."""
+        task, config, times = self.task("cifar-params")[0], config_of(network), []
         for _ in range(2):
             began = time.process_time()
-            task.train(result.best.config, 0, task.steps)
-        seconds, task, times = time.process_time() - began, replace(task, from_scratch=True), []
-        task.train(result.best.config, 0, 6, on_step=lambda _: times.append(time.process_time()))
+            inherited = task.train(config, 0, task.steps)[1]["accuracy"]
+        seconds, task = time.process_time() - began, replace(task, from_scratch=True)
+        task.train(config, 0, 6, on_step=lambda _: times.append(time.process_time()))
         steps = int(5 * seconds / np.median(np.diff(times)))
-        accuracy = task.train(result.best.config, 0, steps)[1]["accuracy"]
-        return {"seconds": seconds, "inherited": result.best.metrics["accuracy"], "steps": steps, "scratch": accuracy}
+        scratch = task.train(config, 0, steps)[1]["accuracy"]
+        return {"seconds": seconds, "inherited": inherited, "steps": steps, "scratch": scratch}
 
     def latency(self, search):
         """Milliseconds a picture under ONNX Runtime, and what int8 does to validation accuracy."""
@@ -138,7 +142,7 @@ def main():
         outputs: [{"weights_of": "timm/resnet50.a1_in1k"}],
         experiments.search: [{"search": name} for name in SEARCHES],
         experiments.longer: [{"network": network} for network in TRAINED_LONGER],
-        experiments.scratch: [{"search": "flowers"}],
+        experiments.scratch: [{"network": TRAINED_LONGER[1]}],
         experiments.latency: [{"search": "flowers"}],
     }
     for part, its_cases in cases.items():

@@ -30,7 +30,7 @@ def search(out, trials):
         return {"accuracy": 99 - sum(9 / size for size in config.values()) + seed % 9 / 100}
 
     goal = {"minimize": "size", "at_least": {"accuracy": 96}, "cost": lambda config: {"size": sum(config.values())}}
-    snugnet.search(evaluate, SPACE, **goal, solver="random", budget=trials, out=out)
+    snugnet.search(evaluate, SPACE, **goal, solver="random", noisy=False, budget=trials, out=out)
 
 
 def jobs(folder):

@@ -21,7 +21,7 @@ def append(name, row):
         writer = csv.DictWriter(file, row, lineterminator="\n")
         if is_new:
             writer.writeheader()
-        writer.writerow({k: f"{v:.5g}" if isinstance(v, float) else v for k, v in row.items()})
+        writer.writerow({k: f"{v:.5g}" if isinstance(v, float) and not v.is_integer() else v for k, v in row.items()})
 
 
 def fill(name, cases, measure):

@@ -84,8 +84,7 @@ def front_figure(result: Result, comparison: Comparison, tunings: dict[Candidate
             traces.append({"name": _label(name), "x": [row[across]], "y": [row[up]], "marker": marker} | label)
     after = [tuning.best.metrics.get(up) for tuning in tunings.values() if tuning.best]
     if None not in after:
-        line = {"y": after, "mode": "lines+markers", "line": {"shape": "hv"}}
-        traces.append(dots("front after tuning", list(tunings), color=GREEN, size=8) | line)
+        traces.append(dots("the front's networks, tuned", list(tunings), color=GREEN, size=9) | {"y": after})
     for limit in result.limits:
         if limit.metric in (across, up):
             fixed, free = "xy" if limit.metric == across else "yx"
