@@ -1,13 +1,17 @@
+import imagecodecs
 import numpy as np
 import pytest
 import rawpy
 import tifffile
 from cameras import QUADRANTS, chart, quadrants_of, record, write_dng
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from snugnet import SnugnetError, develop
 from snugnet.bayer.curves import linear_to_srgb, srgb_to_linear
 from snugnet.bayer.patterns import OFFSETS
+from snugnet.raw.png import write_png
 
 LIGHT = srgb_to_linear(chart() / 255)
 
@@ -97,3 +101,10 @@ def test_real_files_agree_with_libraw_and_are_refused_when_cut_short(name, share
     (tmp_path / name).write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     with pytest.raises(SnugnetError, match="truncated"):
         develop(tmp_path / name)
+
+
+@given(st.integers(1, 40), st.integers(1, 9))
+def test_libpng_reads_back_every_value(tmp_path_factory, height, width):
+    rgb = np.random.default_rng(height).integers(2**16, size=(width, height, 3), dtype=np.uint16).swapaxes(0, 1)
+    write_png(path := tmp_path_factory.mktemp("png") / "a.png", rgb, Image.Exif().tobytes()[6:])
+    np.testing.assert_array_equal(imagecodecs.png_decode(path.read_bytes()), rgb)

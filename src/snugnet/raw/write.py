@@ -1,7 +1,5 @@
 """The output formats."""
 
-import struct
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +19,6 @@ from snugnet.raw.tiff import write_dng, write_tiff
 
 JPEG_QUALITY = 95
 JPEG_MAX_SIDE = 65_500
-PNG_HEADER_BYTES = 33  # the signature and IHDR
 
 
 @dataclass(frozen=True)
@@ -56,17 +53,9 @@ def _linear_tiff(path: Path, rgb: Array, exposure: Exposure, compress: bool) -> 
 
 
 def _png(path: Path, rgb: Array, exposure: Exposure, _: bool) -> None:
-    import imagecodecs
+    from snugnet.raw.png import write_png
 
-    # Run-length matching is several times faster, and a photograph's noise leaves longer matches nothing to find.
-    encoded = memoryview(
-        imagecodecs.png_encode(rgb, strategy=imagecodecs.PNG.STRATEGY.RLE, filter=imagecodecs.PNG.FILTER.UP)
-    )
-    with path.open("wb") as file:
-        file.write(encoded[:PNG_HEADER_BYTES])
-        for chunk in (b"sRGB\0", b"eXIf" + _exif_block(exposure).removeprefix(b"Exif\0\0")):
-            file.write(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)))
-        file.write(encoded[PNG_HEADER_BYTES:])
+    write_png(path, rgb, _exif_block(exposure).removeprefix(b"Exif\0\0"))
 
 
 def _jpeg(path: Path, rgb: Array, exposure: Exposure, _: bool) -> None:
