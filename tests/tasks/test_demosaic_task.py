@@ -103,10 +103,8 @@ def test_an_interrupted_training_ends_where_an_unbroken_one_does(tmp_path, monke
 def test_a_deep_network_trained_in_bfloat16_runs_on_the_kernel_as_in_torch(monkeypatch):
     monkeypatch.setattr(loop, "prefers_bfloat16", lambda _: True)
     model = train(Architecture(2, 6, 4, 2), load_pictures(None, 1), 4, 0).to_model()
-    truth = scene(7, 64)
-    reference, fused = (
-        EdgeNetwork.from_model(model).demosaic(sample(truth)),
-        snugnet.demosaic(sample(truth), "RGGB", model=model),
-    )
+    truth, network = scene(7, 64), EdgeNetwork(model.edge)
+    network.weights.load_state_dict({name: torch.tensor(weight) for name, weight in model.weights.items()})
+    reference, fused = network.demosaic(sample(truth)), snugnet.demosaic(sample(truth), "RGGB", model=model)
     np.testing.assert_allclose(fused, reference.clip(0, 255), atol=1)
     assert cpsnr(truth, fused) == pytest.approx(cpsnr(truth, reference), abs=0.05)

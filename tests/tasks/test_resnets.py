@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -7,8 +9,11 @@ from hypothesis import strategies as st
 
 import snugnet
 from snugnet.tasks.classify import anatomy, inherit, recipe, weights
+from snugnet.tasks.classify.batches import Lessons
 from snugnet.tasks.classify.resnet import ResNet
+from snugnet.tasks.classify.scaling import Ranking, Scaling
 from snugnet.tasks.classify.shape import BASELINES, Shape, cost
+from snugnet.tasks.classify.wiring import links
 from snugnet.training import loop
 
 TINY = Shape((2, 1, 1, 1), False, (16, 16, 16, 16), "cifar", 16, 3)
@@ -32,20 +37,35 @@ def test_the_baselines_cost_what_is_published(shape, params, macs):
     assert counted(shape) == {"params": params, "macs": macs}
 
 
-@given(st.sampled_from(list(BASELINES)), st.sampled_from(["cifar", "imagenet"]), shares, shares, st.integers(16, 99))
-def test_the_quick_cost_is_that_of_the_built_network(name, stem, depth, width, resolution):
-    shape = Shape.named(name, stem, 128, 7).scaled({"depth": depth, "width": width, "resolution": resolution})
-    assert counted(shape).items() <= cost(shape).items()
-    assert all(channels % 8 == 0 for channels in shape.widths)
+@functools.cache
+def scalings(name, stem):
+    """The paper's, and one by a ranking in which each group of channels matters a random amount."""
+    full, rng = Shape.named(name, stem, 128, 7), np.random.default_rng(0)
+    losses = {link.writes: rng.random() * np.linspace(1, 0, link.channels // 8 + 1) ** 2 for link in links(full)}
+    return full.scaled, Scaling(full, Ranking({}, losses), ("macs",))
 
 
-@pytest.mark.parametrize("variable", ["depth", "width", "taper"])
+@given(st.sampled_from([("resnet18", "cifar"), ("resnet50", "imagenet")]), shares, shares, st.integers(16, 99))
+def test_the_quick_cost_is_that_of_the_built_network(baseline, depth, width, resolution):
+    for scaled in scalings(*baseline):
+        shape = scaled({"depth": depth, "width": width, "resolution": resolution})
+        assert counted(shape).items() <= cost(shape).items()
+        assert all(channels % 8 == 0 for channels in shape.widths + shape.inner)
+
+
+@pytest.mark.parametrize("variable", ["depth", "width"])
 @pytest.mark.parametrize("name", BASELINES)
 def test_size_never_rises_as_a_variable_falls(name, variable):
-    full, config = Shape.named(name, "imagenet", 224, 10), {"depth": 1, "width": 1, "resolution": 224}
-    costs = [cost(full.scaled(config | {variable: share})) for share in np.linspace(1, 0.01, 100)]
-    assert costs[0] == cost(full)
-    assert all(np.diff([each[metric] for each in costs]).max() <= 0 for metric in ("params", "macs"))
+    for scaled in scalings(name, "imagenet"):
+        shapes = [scaled({"depth": 1, "width": 1, "resolution": 128} | {variable: x}) for x in np.linspace(1, 0.01)]
+        assert shapes[0] == Shape.named(name, "imagenet", 128, 7)
+        assert all(np.diff([cost(shape)[metric] for shape in shapes]).max() <= 0 for metric in ("params", "macs"))
+
+
+@given(shares)
+def test_a_ranked_width_costs_no_more_than_an_even_one(width):
+    even, ranked = (scaled({"depth": 1, "width": width, "resolution": 128}) for scaled in scalings("resnet18", "cifar"))
+    assert 0.8 * cost(even)["macs"] < cost(ranked)["macs"] <= cost(even)["macs"]
 
 
 @pytest.mark.parametrize("bottleneck", [False, True])
@@ -61,12 +81,9 @@ def test_a_child_loses_nothing_where_the_parent_has_channels_and_blocks_to_spare
                 norm.momentum = 1.0
                 norm.weight[:: 1 if name.startswith("layer1.1") else 2] = 0
         parent(pictures)
-    scores = anatomy.importance(parent.eval(), [(pictures, torch.arange(64) % 3)])
-    observed, smaller = (
-        anatomy.observe(parent, pictures),
-        shape.scaled({"depth": 5 / 6, "width": 0.5, "resolution": 16}),
-    )
-    child = inherit.inherit(parent, anatomy.Ranking.of(shape, scores, observed), smaller, pictures, observed)
+    observed = anatomy.observe(parent.eval(), pictures)
+    ranking, config = anatomy.rank(parent, [pictures], observed), {"depth": 5 / 6, "width": 0.5, "resolution": 16}
+    child = inherit.inherit(parent, ranking, Scaling(shape, ranking, ("macs",))(config), pictures, observed)
     assert cost(child.shape)["params"] < cost(shape)["params"] / 3
     torch.testing.assert_close(child(pictures), parent(pictures), atol=0.01, rtol=0)
 
@@ -76,7 +93,7 @@ def test_an_interrupted_training_ends_where_an_unbroken_one_does(tmp_path, monke
 
     def train(**options):
         network = recipe.untrained(TINY, tuple("abc"), 0)
-        recipe.train(network, recipe.Lessons(split, 16), 4, 0, learning_rate=0.01, l2=0.05, **options)
+        recipe.train(network, Lessons(split, 16), 4, 0, learning_rate=0.01, l2=0.05, **options)
         return network.state_dict()
 
     def interrupt(step):

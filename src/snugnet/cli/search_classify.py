@@ -1,6 +1,5 @@
 """snugnet search classify"""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,8 +10,7 @@ from snugnet.cli.terminal import messages, print_next, training_progress
 from snugnet.errors import SnugnetError, needs_extra
 
 DEFAULT_DROP, USUAL_ACCURACY = 1.0, 90
-TRIAL_STEPS = 100, 2000  # an epoch, within these
-EPOCHS_FROM_SCRATCH = 30
+PRICES = {"macs": "macs", "latency": "macs", "memory": "macs", "params": "params", "bytes": "params"}
 
 
 def run(
@@ -29,7 +27,7 @@ def run(
     measure: limits.Measure = None,
     resolution: Annotated[int | None, Option(min=16, help="The baseline's. [default: 224, or the pictures']")] = None,
     stem: Annotated[Literal["cifar", "imagenet"] | None, Option(help="[default: cifar up to 64 pixels]")] = None,
-    space: Annotated[Literal["tapered", "paper"], Option(help="The paper's gives all stages one width.")] = "tapered",
+    space: Annotated[Literal["ranked", "paper"], Option(help="The paper's narrows every layer alike.")] = "ranked",
     from_scratch: Annotated[bool, Option("--from-scratch", help="Inherit nothing, as in the paper.")] = False,
     steps: Annotated[int | None, Option(min=1, help="For each trial. [default: an epoch; from scratch, 30]")] = None,
     baseline_steps: Annotated[int | None, Option(min=0, help="[default: 3 epochs from --weights, else 30]")] = None,
@@ -48,8 +46,8 @@ def run(
     --max limits, it finds the most accurate within them.
     """
     from snugnet.tasks.classify.data import load_dataset, locate
-    from snugnet.tasks.classify.shape import Shape, batch_size
-    from snugnet.tasks.classify.task import ClassifyTask, space_of
+    from snugnet.tasks.classify.shape import Shape
+    from snugnet.tasks.classify.task import EPOCHS_FROM_SCRATCH, MAX_TRIAL_STEPS, ClassifyTask, space_of, steps_for
     from snugnet.tasks.classify.timer import ClassifyTimer
 
     if from_scratch and (weights or baseline_steps is not None):
@@ -59,22 +57,27 @@ def run(
     classes = ", ".join(dataset.classes[:5]) + (" and more" if len(dataset.classes) > 5 else "")
     messages.print(f"Found {dataset}. The classes are {classes}. The baseline sees {side} x {side} pixels.")
     shape = Shape.named(baseline, stem or ("cifar" if side <= 64 else "imagenet"), side, len(dataset.classes))
-    epoch = math.ceil(len(dataset.train) / batch_size(side))
-    usual = max(EPOCHS_FROM_SCRATCH * epoch if from_scratch else min(epoch, TRIAL_STEPS[1]), TRIAL_STEPS[0])
-    task = ClassifyTask(locate(data), shape, steps or usual, from_scratch)
+    usual = steps_for(EPOCHS_FROM_SCRATCH if from_scratch else 1, dataset, side)
+    steps = steps or (usual if from_scratch else min(usual, MAX_TRIAL_STEPS))
 
-    variables, start = space_of(shape, tapered=space == "tapered")
+    variables, start = space_of(shape)
     at_most = limits.given(macs=max_macs, params=max_params, latency=max_latency, bytes=max_bytes, memory=max_memory)
-    problem: dict[str, Any] = {"space": variables, "start": start, "key": shape.scaled, "cost": task.cost}
-    problem["at_most"] = at_most
+    problem: dict[str, Any] = {"space": variables, "start": start, "at_most": at_most}
     if at_most and max_drop is None and minimize is None:
         problem["maximize"] = "accuracy"
     else:
         max_drop = DEFAULT_DROP if max_drop is None else max_drop
         problem |= {"minimize": minimize or ("latency" if measure else "macs"), "max_drop": {"accuracy": max_drop}}
+    priced = {PRICES[metric] for metric in PRICES if metric in at_most or metric == problem.get("minimize")}
+    task = ClassifyTask(locate(data), shape, steps, from_scratch, tuple(sorted(priced)) if space == "ranked" else ())
     is_timed = minimize == "latency" or max_latency is not None or measure is not None
-    timing = limits.add_latency(problem, ClassifyTimer(measure, shape), None if dry_run else out) if is_timed else {}
+
+    def add_costs(task: ClassifyTask, run: Path | None) -> dict[str, Any]:
+        problem.update(key=task.scaled, cost=task.cost)
+        return limits.add_latency(problem, ClassifyTimer(measure, shape, task.scaled), run) if is_timed else {}
+
     if dry_run:
+        add_costs(task, None)
         return searching.list_candidates(problem, as_json)
 
     with needs_extra("train"):
@@ -83,11 +86,12 @@ def run(
     # Training the baseline can take hours, so whatever can be refused is refused first.
     limits.check_reachable(at_most, task.cost({name: variable.low for name, variable in variables.items()}))
     with searching.cluster(scheduler):
-        pass
+        add_costs(task, out)
     if max_drop is not None and (doubt := scoring.doubt_about(max_drop, USUAL_ACCURACY, len(dataset.validation))):
         messages.print(doubt, style="yellow")
     if not from_scratch:
         task = with_baseline(task, out, weights, baseline_steps, seed, training_progress)
+    timing = add_costs(task, out)
     about = task.describe() | ({"latency of": {"command": measure}} if is_timed else {})
     how = {"budget": budget, "solver": solver or "mads", "seed": seed, "workers": workers, "task": about, **timing}
     result = searching.search_with_progress(out, scheduler, evaluate=task.evaluate, **problem, **how)

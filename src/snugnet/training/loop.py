@@ -30,6 +30,10 @@ def prefers_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
+def working_dtype(device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if prefers_bfloat16(device) else torch.float32
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     # Its cache of cast weights would go stale where a layer is refitted in the middle of a pass.
     return torch.autocast(device.type, torch.bfloat16, enabled=prefers_bfloat16(device), cache_enabled=False)

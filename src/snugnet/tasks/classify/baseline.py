@@ -3,10 +3,9 @@
 import hashlib
 import json
 import logging
-import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +15,15 @@ from snugnet import model_file
 from snugnet.errors import SnugnetError
 from snugnet.files import write_atomically
 from snugnet.optim.run_folder import RunFolder, refuse_change
-from snugnet.tasks.classify import recipe, weights
+from snugnet.tasks.classify import recipe, teacher, weights
+from snugnet.tasks.classify.batches import Lessons
 from snugnet.tasks.classify.data import Split
 from snugnet.tasks.classify.resnet import ResNet
-from snugnet.tasks.classify.shape import batch_size
-from snugnet.tasks.classify.task import BASELINE_FILE, ClassifyTask
+from snugnet.tasks.classify.task import BASELINE_FILE, EPOCHS_FROM_SCRATCH, ClassifyTask, read_baseline, steps_for
 
 logger = logging.getLogger("snugnet")
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
-EPOCHS_IF_PRETRAINED, EPOCHS_FROM_SCRATCH, MIN_STEPS = 3, 30, 100
+EPOCHS_IF_PRETRAINED = 3
 LEAK = (
     "The weights may have been trained on the pictures that are held out here. If they were, the baseline's "
     "accuracy is too high: give pictures that they have not seen in a val folder, beside train."
@@ -55,9 +54,11 @@ def with_baseline(
             name = hashlib.sha256(repr((asked, seed)).encode()).hexdigest()[:8]
             checkpoint = run / f"checkpoint-baseline-{name}.safetensors"
             network = _trained(task, given, steps, seed, progress, checkpoint=checkpoint)
-            write_atomically(path, weights.encode(network, origin=asked, halves_test=task.halves_test))
+            logger.info("Ranking the baseline's channels.")
+            ranking = asdict(teacher.rank(network, Lessons(task.dataset.train, task.shape.resolution)))
+            write_atomically(path, weights.encode(network, origin=asked, halves_test=task.halves_test, ranking=ranking))
             checkpoint.unlink(missing_ok=True)
-    return replace(task, baseline=path.read_bytes())
+    return replace(task, **read_baseline(run))
 
 
 def _trained(
@@ -69,11 +70,10 @@ def _trained(
         logger.info("The weights already know these classes, so they are the baseline as they are.")
         return network
     if steps is None:
-        epochs = EPOCHS_IF_PRETRAINED if given else EPOCHS_FROM_SCRATCH
-        steps = max(math.ceil(epochs * len(data.train) / batch_size(side)), MIN_STEPS)
+        steps = steps_for(EPOCHS_IF_PRETRAINED if given else EPOCHS_FROM_SCRATCH, data, side)
     with progress("Training the baseline", steps) as on_step:
         options |= replace(task, from_scratch=not given).rates
-        recipe.train(network, recipe.Lessons(data.train, side), steps, seed, on_step=on_step, **options)
+        recipe.train(network, Lessons(data.train, side), steps, seed, grows=not given, on_step=on_step, **options)
     return network
 
 

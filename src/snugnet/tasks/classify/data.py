@@ -136,19 +136,24 @@ def _cifar(folder: Path) -> tuple[tuple[str, ...], dict[str, Split]]:
 
 
 @functools.lru_cache(maxsize=1)
-def load_dataset(name: str, halves_test: bool = False) -> Dataset:
-    """`cifar10`, a folder of its binary files, or class folders. Splits that are missing are cut from the others.
-
-    `halves_test` takes a missing validation split from the test pictures, where there are any.
-    """
+def _as_found(name: str) -> tuple[tuple[str, ...], dict[str, Split]]:
     folder = cifar.download() if name == "cifar10" else Path(name)
     if not folder.is_dir():
         raise SnugnetError(f"{folder} is not a folder." if folder.exists() else f"There is no folder {folder}.")
     binaries = next(
         (path for path in (folder, folder / "cifar-10-batches-bin") if any(path.glob("data_batch_*.bin"))), None
     )
-    classes, splits = _cifar(binaries) if binaries else _class_folders(folder)
-    held_out = [role for role in splits if role != "train"]
+    return _cifar(binaries) if binaries else _class_folders(folder)
+
+
+@functools.lru_cache(maxsize=1)
+def load_dataset(name: str, halves_test: bool = False) -> Dataset:
+    """`cifar10`, a folder of its binary files, or class folders. Splits that are missing are cut from the others.
+
+    `halves_test` takes a missing validation split from the test pictures, where there are any.
+    """
+    classes, found = _as_found(name)
+    splits, held_out = dict(found), [role for role in found if role != "train"]
     is_halved = held_out == ["validation"] or (held_out == ["test"] and halves_test)
     if is_halved:
         splits["validation"], splits["test"] = splits[held_out[0]].divide(0.5)
@@ -159,7 +164,7 @@ def load_dataset(name: str, halves_test: bool = False) -> Dataset:
         share = float(np.clip(2000 / len(splits["train"]), 0.1, 0.2))
         splits["train"], splits["validation"] = splits["train"].divide(share)
     if not all(map(len, splits.values())):
-        raise SnugnetError(f"{folder} has too few pictures to hold some out for validation and testing.")
+        raise SnugnetError(f"{name} has too few pictures to hold some out for validation and testing.")
     return Dataset(classes, **splits, is_validation_cut=not is_halved and "validation" not in held_out)
 
 

@@ -17,8 +17,8 @@ from snugnet.bayer.patterns import Array
 from snugnet.errors import SnugnetError
 from snugnet.machine import cores
 from snugnet.onnx_runtime import open_session, runtime
+from snugnet.tasks.classify.batches import in_order
 from snugnet.tasks.classify.data import Split
-from snugnet.tasks.classify.recipe import in_order
 from snugnet.tasks.classify.resnet import ResNet
 
 OPSET = 18

@@ -62,5 +62,8 @@ class ResNet(nn.Module):
             x = stage(x)
         return x
 
+    def head(self, features: Tensor) -> Tensor:
+        return self.fc(features.mean((2, 3)))
+
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.fc(self.features(pictures).mean((2, 3)))
+        return self.head(self.features(pictures))

@@ -1,7 +1,7 @@
 """A ResNet's sizes, how a config scales them, and what they cost. It needs no torch, and is quick."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from snugnet.optim.space import Config
 
 BASELINES = {"resnet18": ((2, 2, 2, 2), False), "resnet34": ((3, 4, 6, 3), False), "resnet50": ((3, 4, 6, 3), True)}
 WIDTHS = (64, 128, 256, 512)
-EXPANSION = 4
+EXPANSION, VECTOR = 4, 8
 MAX_RESOLUTION, MAX_CLASSES = 1024, 100_000
 
 
@@ -32,7 +32,7 @@ def batch_size(resolution: int) -> int:
 
 def round_channels(channels: float) -> int:
     """Whole vectors: processors pad anything else up to them, and so take as long."""
-    unit = 8 if channels < 32 else 16
+    unit = VECTOR if channels < 32 else 2 * VECTOR
     return max(int(channels / unit + 0.5), 1) * unit
 
 
@@ -44,12 +44,14 @@ class Shape:
     stem: str  # "cifar" keeps the picture's size, and "imagenet" quarters it
     resolution: int
     classes: int
+    inner: tuple[int, ...] = ()  # the channels inside each block; by default, its stage's width
 
     def __post_init__(self) -> None:
         bounds = [(self.resolution, MAX_RESOLUTION), (self.classes, MAX_CLASSES)]
-        bounds += [*((count, 64) for count in self.blocks), *((width, 2048) for width in self.widths)]
+        bounds += [*((count, 64) for count in self.blocks), *((width, 2048) for width in self.widths + self.inner)]
         is_sane = all(type(value) is int and 1 <= value <= most for value, most in bounds)
-        if not is_sane or self.stem not in ("cifar", "imagenet") or not len(self.blocks) == len(self.widths) == 4:
+        is_whole = is_sane and len(self.blocks) == len(self.widths) == 4 and len(self.inner) in (0, sum(self.blocks))
+        if not is_whole or self.stem not in ("cifar", "imagenet"):
             limits = f"at most {MAX_RESOLUTION} pixels and {MAX_CLASSES:,} classes"
             raise SnugnetError(f"{self} is not a ResNet that snugnet builds ({limits}).")
 
@@ -59,18 +61,27 @@ class Shape:
 
     @classmethod
     def from_description(cls, about: dict[str, Any]) -> "Shape":
-        sizes: dict[str, Any] = {name: tuple(about[name]) for name in ("blocks", "widths")}
+        sizes: dict[str, Any] = {name: tuple(about[name]) for name in ("blocks", "widths", "inner") if name in about}
         return cls(**about | sizes)
 
     def scaled(self, config: Config) -> "Shape":
-        """`taper` narrows the later stages further, the last by the whole factor: they hold most parameters."""
+        """Every stage alike, as in the paper."""
         blocks = list(self.blocks)
         for _ in range(sum(blocks) - max(int(config["depth"] * sum(blocks) + 0.5), len(blocks))):
             # From the stage that has kept the largest share, the later one first.
             blocks[max(range(len(blocks)), key=lambda i: ((blocks[i] - 1) / self.blocks[i], i))] -= 1
-        taper = config.get("taper", 1)
-        widths = tuple(round_channels(w * config["width"] * taper ** (i / 3)) for i, w in enumerate(self.widths))
-        return replace(self, blocks=tuple(blocks), widths=widths, resolution=config["resolution"])
+        widths = tuple(round_channels(width * config["width"]) for width in self.widths)
+        return replace(self, blocks=tuple(blocks), widths=widths, resolution=config["resolution"], inner=())
+
+    def keeping(self, blocks: Sequence[Sequence[int]]) -> "Shape":
+        """With only these blocks of each stage."""
+        places = [sum(self.blocks[:stage]) + index for stage, kept in enumerate(blocks) for index in kept]
+        inner = tuple(self.inner[place] for place in places) if self.inner else ()
+        return replace(self, blocks=tuple(map(len, blocks)), inner=inner)
+
+    @property
+    def inner_widths(self) -> tuple[int, ...]:
+        return self.inner or tuple(w for w, count in zip(self.widths, self.blocks, strict=True) for _ in range(count))
 
     @property
     def stem_layer(self) -> Layer:
@@ -81,15 +92,15 @@ class Shape:
         return self.widths[-1] * (EXPANSION if self.bottleneck else 1)
 
     def stages(self) -> Iterator[list[Block]]:
-        inputs = self.widths[0]
+        inputs, inner = self.widths[0], iter(self.inner_widths)
         for stage, (count, width) in enumerate(zip(self.blocks, self.widths, strict=True)):
             blocks, outputs = [], width * (EXPANSION if self.bottleneck else 1)
             for index in range(count):
-                stride = 2 if stage and not index else 1
+                stride, mid = 2 if stage and not index else 1, next(inner)
                 if self.bottleneck:
-                    layers = [Layer(inputs, width, 1, 1), Layer(width, width, 3, stride), Layer(width, outputs, 1, 1)]
+                    layers = [Layer(inputs, mid, 1, 1), Layer(mid, mid, 3, stride), Layer(mid, outputs, 1, 1)]
                 else:
-                    layers = [Layer(inputs, width, 3, stride), Layer(width, width, 3, 1)]
+                    layers = [Layer(inputs, mid, 3, stride), Layer(mid, width, 3, 1)]
                 blocks.append(
                     Block(layers, Layer(inputs, outputs, 1, stride) if stride > 1 or inputs != outputs else None)
                 )

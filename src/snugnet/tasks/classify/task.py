@@ -7,23 +7,36 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from snugnet import model_file
 from snugnet.errors import SnugnetError, needs_extra
 from snugnet.optim.evaluation import StopTrial, current_trial
 from snugnet.optim.problem import Metrics
 from snugnet.optim.space import Config, Float, Int
 from snugnet.tasks.base import Task
 from snugnet.tasks.classify.data import Dataset, load_dataset
-from snugnet.tasks.classify.shape import Shape, cost
+from snugnet.tasks.classify.scaling import Ranking, Scaling
+from snugnet.tasks.classify.shape import Shape, batch_size, cost
 
 if TYPE_CHECKING:
-    from snugnet.tasks.classify.recipe import Teacher
+    from snugnet.tasks.classify.teacher import Teacher
 
 BASELINE_FILE = "baseline.snug"
-GLANCE_AT, GLANCE_PICTURES = 0.4, 500
-RECOVERABLE = 0.5  # of the errors at the glance, the share that the rest of a training might still remove
+EPOCHS_FROM_SCRATCH, MIN_STEPS, MAX_TRIAL_STEPS = 30, 100, 2000
+GLANCE_PICTURES = 500
+RECOVERABLE = {0: 0.6, 0.4: 0.3}  # after this share of the steps, the share of the errors that might still go
 
 
-def space_of(shape: Shape, *, tapered: bool) -> tuple[dict[str, Float | Int], Config]:
+def steps_for(epochs: int, data: Dataset, side: int) -> int:
+    return max(math.ceil(epochs * len(data.train) / batch_size(side)), MIN_STEPS)
+
+
+def read_baseline(run: Path) -> dict[str, Any]:
+    """The task's fields that its baseline file fills."""
+    with model_file.opened(run / BASELINE_FILE) as (about, _):
+        return {"baseline": (run / BASELINE_FILE).read_bytes(), "ranking": Ranking(**about["ranking"])}
+
+
+def space_of(shape: Shape) -> tuple[dict[str, Float | Int], Config]:
     """The variables, and the baseline's own values of them."""
     step = 2 ** max(int(math.log2(shape.resolution / 8)), 0)
     # At 16 pixels the ImageNet stem leaves the last stride one pixel, whose bfloat16 gradients PyTorch gets wrong.
@@ -32,12 +45,9 @@ def space_of(shape: Shape, *, tapered: bool) -> tuple[dict[str, Float | Int], Co
         raise SnugnetError(f"The ImageNet stem needs {least} pixels or more. Give --stem cifar.")
     space: dict[str, Float | Int] = {
         "depth": Float(0.25, 1, step=0.0625),
-        "width": Float(0.125, 1, step=0.0625),
-        "taper": Float(0.25, 1, step=0.125),
+        "width": Float(0.125, 1, step=0.03125),
         "resolution": Int(least + (shape.resolution - least) % step, shape.resolution, step=step),
     }
-    if not tapered:
-        del space["taper"]
     return space, dict.fromkeys(space, 1.0) | {"resolution": shape.resolution}
 
 
@@ -47,8 +57,10 @@ class ClassifyTask(Task):
     shape: Shape  # the baseline's
     steps: int
     from_scratch: bool
+    priced: tuple[str, ...] = ()  # the costs by which `Scaling` shares out a width; with none, all layers scale alike
     halves_test: bool = False  # see `load_dataset`
     baseline: bytes = field(default=b"", repr=False)  # its model file, which travels to the workers
+    ranking: Ranking | None = field(default=None, repr=False, compare=False)  # from that file
 
     quality = "accuracy"
 
@@ -58,14 +70,17 @@ class ClassifyTask(Task):
 
     @property
     def rates(self) -> Metrics:
-        return {"learning_rate": 3e-3 if self.from_scratch else 1e-4, "l2": 0.05}
+        return {"learning_rate": 0.035 if self.from_scratch else 0.004, "l2": 0.05}
 
     @property
     def dataset(self) -> Dataset:
         return load_dataset(self.data, self.halves_test)
 
+    def scaled(self, config: Config) -> Shape:
+        return _scaling(self)(config) if self.ranking and self.priced else self.shape.scaled(config)
+
     def cost(self, config: Config) -> Metrics:
-        return cost(self.shape.scaled(config))
+        return cost(self.scaled(config))
 
     def describe(self) -> dict[str, Any]:
         settings = {
@@ -73,6 +88,7 @@ class ClassifyTask(Task):
             "shape": asdict(self.shape),
             "steps": self.steps,
             "from_scratch": self.from_scratch,
+            "priced": list(self.priced),
             "halves_test": self.halves_test,
         }
         weights = hashlib.sha256(self.baseline).hexdigest()[:12]
@@ -80,9 +96,9 @@ class ClassifyTask(Task):
 
     @classmethod
     def from_run(cls, run: Path, about: dict[str, Any]) -> "ClassifyTask":
-        baseline = b"" if about["from_scratch"] else (run / BASELINE_FILE).read_bytes()
+        baseline = {} if about["from_scratch"] else read_baseline(run)
         settings = {name: about[name] for name in ("data", "steps", "from_scratch", "halves_test")}
-        task = cls(**settings, shape=Shape.from_description(about["shape"]), baseline=baseline)
+        task = cls(**settings, **baseline, shape=Shape.from_description(about["shape"]), priced=tuple(about["priced"]))
         now = task.describe()
         for name in ("pictures", "baseline weights"):  # other pictures would be split otherwise, and leak
             if now[name] != about[name]:
@@ -94,26 +110,29 @@ class ClassifyTask(Task):
     def train(self, config: Config, seed: int, steps: int, floor: float = 0, **options: Any) -> tuple[bytes, Metrics]:
         """It gives up early on a network that has no hope of reaching the accuracy `floor`."""
         with needs_extra("train"):
-            from snugnet.tasks.classify import recipe, weights
+            from snugnet.tasks.classify import batches, recipe, weights
 
-        shape, data = self.shape.scaled(config), self.dataset
+        shape, data = self.scaled(config), self.dataset
         teacher = None if self.from_scratch else _teacher(self)
         network = teacher.child(shape) if teacher else recipe.untrained(shape, data.classes, seed)
 
         def glance(step: int) -> None:
-            if step == int(GLANCE_AT * steps):
-                errors = 100 - recipe.accuracy(network, data.validation.sample(GLANCE_PICTURES))
-                if 100 - errors * (1 - RECOVERABLE) < floor:
-                    raise StopTrial({"accuracy": 100 - errors * (1 - RECOVERABLE / 2)})
+            for recoverable in (share for after, share in RECOVERABLE.items() if step == int(after * steps)):
+                sample = data.validation.sample(GLANCE_PICTURES)
+                errors = 100 - recipe.accuracy(network, sample)
+                fewest = errors - 2 * math.sqrt(errors * (100 - errors) / len(sample))
+                if 100 - fewest * (1 - recoverable) < floor:
+                    raise StopTrial({"accuracy": 100 - errors * (1 - recoverable / 2)})
 
         if floor and teacher and shape != self.shape:
+            glance(0)
             options["on_step"] = glance
-        lessons = recipe.Lessons(data.train, self.shape.resolution)
+        lessons = batches.Lessons(data.train, self.shape.resolution)
         options = self.rates | options
-        recipe.train(network, lessons, steps, seed, teacher=teacher, **options)
+        recipe.train(network, lessons, steps, seed, teacher=teacher, grows=self.from_scratch, **options)
         accuracy = recipe.accuracy(network, data.validation)
         # Extra training that harms the baseline must not lower the bar.
-        if teacher and shape == self.shape and (before := teacher.accuracy(data.validation)) > accuracy:
+        if teacher and shape == self.shape and (before := _accuracy_as_given(self)) > accuracy:
             return self.baseline, {"accuracy": before}
         return weights.encode(network, halves_test=self.halves_test), {"accuracy": accuracy}
 
@@ -122,9 +141,24 @@ class ClassifyTask(Task):
         return super().evaluate(config, seed, floor=max(floors, default=0), **options)
 
 
+# A worker is sent the task anew for every trial, so these are kept by its value.
+@functools.lru_cache(maxsize=1)
+def _scaling(task: ClassifyTask) -> Scaling:
+    assert task.ranking
+    return Scaling(task.shape, task.ranking, task.priced)
+
+
 @functools.lru_cache(maxsize=1)
 def _teacher(task: ClassifyTask) -> "Teacher":
-    from snugnet.tasks.classify import recipe, weights
+    from snugnet.tasks.classify import batches, teacher, weights
 
+    assert task.ranking
     network = weights.decode(task.baseline, task.shape, task.dataset.classes)
-    return recipe.Teacher(network, recipe.Lessons(task.dataset.train, task.shape.resolution))
+    return teacher.Teacher(network, task.ranking, batches.Lessons(task.dataset.train, task.shape.resolution))
+
+
+@functools.lru_cache(maxsize=1)
+def _accuracy_as_given(task: ClassifyTask) -> float:
+    from snugnet.tasks.classify import recipe
+
+    return recipe.accuracy(_teacher(task).network, task.dataset.validation)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,19 +22,20 @@ def one_picture(graph: bytes, side: int) -> Callable[[], object]:
 @dataclass(frozen=True)
 class ClassifyTimer(Timer):
     baseline: Shape
+    scaled: Callable[[Config], Shape] = field(repr=False)
 
     def onnx(self, config: Config) -> bytes:
         with needs_extra("train"):
             from snugnet.tasks.classify.export import to_onnx
             from snugnet.tasks.classify.resnet import ResNet
 
-            return to_onnx(ResNet(self.baseline.scaled(config)))
+            return to_onnx(ResNet(self.scaled(config)))
 
     def call(self, config: Config) -> Callable[[], object]:
         return one_picture(self.onnx(config), config["resolution"])
 
     def features(self, config: Config) -> list[float]:
-        shape = self.baseline.scaled(config)
+        shape = self.scaled(config)
         return [sum(shape.blocks), cost(shape)["macs"], cost(shape)["params"]]
 
     def probes(self) -> list[Config]:

@@ -109,12 +109,6 @@ class EdgeNetwork(nn.Module):
         ranges = {name: x.abs().amax((0, 2, 3)).cpu().numpy() for name, x in made.items()}
         return Model(self.architecture, {n: w.cpu().numpy() for n, w in weights.items()}, ranges)
 
-    @classmethod
-    def from_model(cls, model: Model) -> "EdgeNetwork":
-        network = cls(model.edge)
-        network.weights.load_state_dict({name: torch.tensor(weight) for name, weight in model.weights.items()})
-        return network
-
 
 def assemble(cells: Tensor, missing: Tensor) -> Tensor:
     """All 12 values of each inner cell."""
