@@ -59,3 +59,12 @@ def test_a_demosaicing_run_is_reported_and_trained(stored, cli, monkeypatch):
     assert cli("report", stored / "demosaic")[0] == 0
     assert all(word in (stored / "demosaic/report.html").read_text() for word in ("dmcnn-vd-1", "learning rate"))
     assert "learning_rate" in cli("train", stored / "demosaic", "--steps", 1, "-o", stored / "m.snug")[2]
+
+
+def test_a_classifier_run_is_reported_and_its_network_is_trained(stored, cli, monkeypatch):
+    monkeypatch.chdir(stored)  # the run names its pictures by a relative path
+    assert cli("report", "classify")[0] == 0
+    assert cli("train", "classify", "--trial", 1, "--steps", 1, "-o", "m.snug")[0] == 0
+    searched, trained = (snugnet.load_classifier(path).shape for path in ("classify/trials/1/model.snug", "m.snug"))
+    assert searched.inner
+    assert trained == searched

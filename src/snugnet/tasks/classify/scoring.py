@@ -30,7 +30,8 @@ def paired(first: Array, second: Array) -> str:
     """How the second's hits differ from the first's on the same pictures."""
     differences = 100 * (second.astype(float) - first)
     if not differences.any():  # the rule of three
-        return f"+0.00 points (95% interval {-300 / len(first):+.2f} to {300 / len(first):+.2f})"
+        half = min(300 / len(first), 100)
+        return f"+0.00 points (95% interval {-half:+.2f} to {half:+.2f})"
     mean, half = differences.mean(), NORMAL_95 * standard_error(differences.tolist())
     return f"{mean:+.2f} points (95% interval {mean - half:+.2f} to {mean + half:+.2f})"
 

@@ -11,16 +11,17 @@ from snugnet.tasks.classify.batches import Lessons, resized
 from snugnet.tasks.classify.inherit import inherit
 from snugnet.tasks.classify.resnet import ResNet
 from snugnet.tasks.classify.scaling import Ranking
-from snugnet.tasks.classify.shape import Shape
+from snugnet.tasks.classify.shape import Shape, batch_size
 from snugnet.tasks.classify.wiring import links
 from snugnet.training.loop import placed
 
 KEPT_BYTES = 2**31
-RANKING_BATCHES, REFITTING_BATCHES = 6, 8
+RANKING_BATCHES, REFITTING_PICTURES = 6, 512
 
 
 def _refitting_pictures(lessons: Lessons, side: int) -> Tensor:
-    return resized(torch.cat([lessons(number)[0] for number in range(REFITTING_BATCHES)]), side)
+    numbers = range(REFITTING_PICTURES // batch_size(lessons.side))
+    return torch.cat([resized(lessons(number)[0], side) for number in numbers])
 
 
 def rank(network: ResNet, lessons: Lessons) -> Ranking:
