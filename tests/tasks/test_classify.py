@@ -158,6 +158,14 @@ def test_shrink_train_and_export(narrow, cli, tmp_path):
         snugnet.load_model(model)
 
 
+def test_limits_are_checked_against_the_ranked_networks(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(shape, "WIDTHS", (8, 8, 8, 128))
+    search = ["search", "classify", fill(tmp_path / "data", 5), "--baseline-steps", 0, "--out", tmp_path / "run"]
+    assert "the smallest has" in cli(*search, "--max-params", 1000)[2]
+    assert not (tmp_path / "run").exists()
+    assert "Ranking" in cli(*search, "--max-params", 6000, "--max-memory", 10**6, "--steps", 1, "--budget", 1)[2]
+
+
 def test_the_most_accurate_within_a_limit_from_scratch(narrow, cli, tmp_path):
     search = ["search", "classify", fill(tmp_path / "data", 5), "--from-scratch", "--max-params", 9000, "--json"]
     listed = json.loads(cli(*search, "--space", "paper", "--dry-run")[1])

@@ -10,7 +10,14 @@ from snugnet.cli.terminal import messages, print_next, training_progress
 from snugnet.errors import SnugnetError, needs_extra
 
 DEFAULT_DROP, USUAL_ACCURACY = 1.0, 90
-PRICES = {"macs": "macs", "latency": "macs", "memory": "macs", "params": "params", "bytes": "params"}
+# Memory is a peak, which most cuts leave as it is, so MACs are priced with it.
+PRICES = {
+    "macs": ["macs"],
+    "latency": ["macs"],
+    "memory": ["macs", "memory"],
+    "params": ["params"],
+    "bytes": ["params"],
+}
 
 
 def run(
@@ -68,7 +75,7 @@ def run(
     else:
         max_drop = DEFAULT_DROP if max_drop is None else max_drop
         problem |= {"minimize": minimize or ("latency" if measure else "macs"), "max_drop": {"accuracy": max_drop}}
-    priced = {PRICES[metric] for metric in PRICES if metric in at_most or metric == problem.get("minimize")}
+    priced = {price for metric in (*at_most, problem.get("minimize", "")) for price in PRICES.get(metric, ())}
     task = ClassifyTask(locate(data), shape, steps, from_scratch, tuple(sorted(priced)) if space == "ranked" else ())
     is_timed = minimize == "latency" or max_latency is not None or measure is not None
 
@@ -84,13 +91,14 @@ def run(
         from snugnet.tasks.classify import finish, scoring
         from snugnet.tasks.classify.baseline import with_baseline
     # Training the baseline can take hours, so whatever can be refused is refused first.
-    limits.check_reachable(at_most, task.cost({name: variable.low for name, variable in variables.items()}))
+    limits.check_reachable(at_most, task.least_cost())
     with searching.cluster(scheduler):
         add_costs(task, out)
     if max_drop is not None and (doubt := scoring.doubt_about(max_drop, USUAL_ACCURACY, len(dataset.validation))):
         messages.print(doubt, style="yellow")
     if not from_scratch:
         task = with_baseline(task, out, weights, baseline_steps, seed, training_progress)
+        limits.check_reachable(at_most, task.least_cost())
     timing = add_costs(task, out)
     about = task.describe() | ({"latency of": {"command": measure}} if is_timed else {})
     how = {"budget": budget, "solver": solver or "mads", "seed": seed, "workers": workers, "task": about, **timing}

@@ -34,7 +34,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Scaling:
-    """A width costs at most what it would on every layer alike, but each layer gets its own share of that."""
+    """A width sets the price that it would on every layer alike, and each layer gets its own share of that."""
 
     baseline: Shape
     ranking: Ranking

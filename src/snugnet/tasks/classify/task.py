@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 BASELINE_FILE = "baseline.snug"
 EPOCHS_FROM_SCRATCH, MIN_STEPS, MAX_TRIAL_STEPS = 30, 100, 2000
 GLANCE_PICTURES = 500
-RECOVERABLE = {0: 0.6, 0.4: 0.3}  # after this share of the steps, the share of the errors that might still go
+# After this share of the steps, the errors that might still go: the larger of a share of them and some points.
+RECOVERABLE = {0: (0.6, 10), 0.4: (0.3, 1)}
 
 
 def steps_for(epochs: int, data: Dataset, side: int) -> int:
@@ -82,6 +83,13 @@ class ClassifyTask(Task):
     def cost(self, config: Config) -> Metrics:
         return cost(self.scaled(config))
 
+    def least_cost(self) -> Metrics:
+        """Of the smallest network; or, before the baseline is ranked, of the smallest that any ranking could give."""
+        corner = {name: variable.low for name, variable in space_of(self.shape)[0].items()}
+        if self.priced and not self.from_scratch and not self.ranking:
+            return cost(self.shape.scaled(corner | {"depth": 0, "width": 0}))
+        return self.cost(corner)
+
     def describe(self) -> dict[str, Any]:
         settings = {
             "data": self.data,
@@ -117,12 +125,12 @@ class ClassifyTask(Task):
         network = teacher.child(shape) if teacher else recipe.untrained(shape, data.classes, seed)
 
         def glance(step: int) -> None:
-            for recoverable in (share for after, share in RECOVERABLE.items() if step == int(after * steps)):
+            for share, points in (hope for after, hope in RECOVERABLE.items() if step == int(after * steps)):
                 sample = data.validation.sample(GLANCE_PICTURES)
                 errors = 100 - recipe.accuracy(network, sample)
                 fewest = errors - 2 * math.sqrt(errors * (100 - errors) / len(sample))
-                if 100 - fewest * (1 - recoverable) < floor:
-                    raise StopTrial({"accuracy": 100 - errors * (1 - recoverable / 2)})
+                if 100 - fewest + max(share * fewest, points) < floor:
+                    raise StopTrial({"accuracy": 100 - errors * (1 - share / 2)})
 
         if floor and teacher and shape != self.shape:
             glance(0)
@@ -154,7 +162,8 @@ def _teacher(task: ClassifyTask) -> "Teacher":
 
     assert task.ranking
     network = weights.decode(task.baseline, task.shape, task.dataset.classes)
-    return teacher.Teacher(network, task.ranking, batches.Lessons(task.dataset.train, task.shape.resolution))
+    lessons = batches.Lessons(task.dataset.train, task.shape.resolution)
+    return teacher.Teacher(network, task.ranking, lessons, task.steps)
 
 
 @functools.lru_cache(maxsize=1)

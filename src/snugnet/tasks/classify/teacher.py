@@ -16,11 +16,13 @@ from snugnet.tasks.classify.wiring import links
 from snugnet.training.loop import placed
 
 KEPT_BYTES = 2**31
-RANKING_BATCHES, REFITTING_PICTURES = 6, 512
+RANKING_BATCHES, REFITTING_BATCHES = 6, 8
+REFITTING_PIXELS = 256 * 224**2  # at most, since those batches pass as one
 
 
 def _refitting_pictures(lessons: Lessons, side: int) -> Tensor:
-    numbers = range(REFITTING_PICTURES // batch_size(lessons.side))
+    affordable = REFITTING_PIXELS // (batch_size(lessons.side) * lessons.side**2)
+    numbers = range(min(REFITTING_BATCHES, max(affordable, 1)))
     return torch.cat([resized(lessons(number)[0], side) for number in numbers])
 
 
@@ -30,10 +32,11 @@ def rank(network: ResNet, lessons: Lessons) -> Ranking:
 
 
 class Teacher:
-    def __init__(self, network: ResNet, ranking: Ranking, lessons: Lessons) -> None:
-        self.network, self._ranking, self._lessons = placed(network), ranking, lessons
+    def __init__(self, network: ResNet, ranking: Ranking, lessons: Lessons, repeated: int) -> None:
+        """The first `repeated` lessons are asked for again and again."""
+        self.network, self._ranking, self._lessons, self._repeated = placed(network), ranking, lessons, repeated
         self._features: dict[int, Tensor] = {}  # by lesson
-        self._observed = functools.lru_cache(maxsize=3)(self._observe)
+        self._observed = functools.lru_cache(maxsize=2)(self._observe)
 
     def _observe(self, side: int) -> tuple[Tensor, anatomy.Observed]:
         pictures = _refitting_pictures(self._lessons, side)
@@ -49,7 +52,7 @@ class Teacher:
         """Its logits, and those of its last features that a child of that shape inherits."""
         if (features := self._features.get(lesson)) is None:
             features = self.network.features(pictures)
-            if len(self._features) * features.nbytes < KEPT_BYTES:
+            if lesson < self._repeated and len(self._features) * features.nbytes < KEPT_BYTES:
                 self._features[lesson] = features
         logits = self.network.head(features).float()
         if pupil != self.network.shape:
