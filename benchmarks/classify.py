@@ -1,8 +1,8 @@
 """The scaling paper's experiments, reduced: ResNet-18 on CIFAR-10 and ResNet-50 on flowers.
 
-python benchmarks/classify.py CIFAR_FOLDER [--runs FOLDER] [--part outputs|search|longer|scratch|latency]...
+python benchmarks/classify.py CIFAR_FOLDER [--runs FOLDER] [--part outputs|search|longer|full|scratch|latency]...
 
-It takes about two hours on one core, and resumes. The pretrained weights come from the Hugging Face hub.
+It takes about four hours on one core, and resumes. The pretrained weights come from the Hugging Face hub.
 """
 
 import argparse
@@ -21,31 +21,27 @@ import snugnet
 from snugnet.optim.run_folder import RunFolder
 from snugnet.tasks.base import MODEL_FILE, stored_task
 from snugnet.tasks.classify import export, recipe, scoring, weights
+from snugnet.tasks.classify.batches import Lessons
 from snugnet.tasks.classify.resnet import DEVIATION, MEAN, ResNet
 from snugnet.tasks.classify.shape import Shape
 from snugnet.tasks.classify.timer import one_picture
 
-LONGER = 180  # steps
+CIFAR = ["--steps", 100, "--max-drop", 0.5]
 SEARCHES = {
-    "flowers": ["--steps", 30, "--max-drop", 2],
-    "cifar-params": ["--steps", 15, "--max-drop", 0.5, "--minimize", "params"],
-    "cifar-macs": ["--steps", 1, "--max-drop", 0.5],
-    "cifar-macs-tpe": ["--steps", 1, "--max-drop", 0.5, "--solver", "tpe"],
+    "flowers": ["--baseline", "resnet50", "--steps", 30, "--max-drop", 2],
+    "cifar-params": [*CIFAR, "--minimize", "params"],
+    "cifar-params-tpe": [*CIFAR, "--minimize", "params", "--solver", "tpe"],
+    "cifar-macs": CIFAR,
 }
-# Depth, width, taper and resolution: the baseline, the two targets' sizes, and others of about their cost.
-TRAINED_LONGER = [
-    "1 1 1 32",
-    "1 1 0.375 32",
-    "1 0.6875 1 32",
-    "1 1 1 20",
-    "0.5 1 1 32",
-    "1 0.75 0.5 24",
-]
+LONGER = 400  # steps
+TRAINED_LONGER = ["1 1 32", "1 0.40625 32"]  # depth, width and resolution of the baseline, and of cifar-params' pick
+# These cost about the same, since networks of unlike sizes are easy to rank.
+TRAINED_IN_FULL = ["1 0.25 32", "0.5 0.375 32", "1 0.375 24", "1 0.5 16", "0.75 0.3125 28"]
 
 
 def config_of(network):
-    *shares, resolution = network.split()
-    return dict(zip(("depth", "width", "taper"), map(float, shares), strict=True)) | {"resolution": int(resolution)}
+    depth, width, resolution = network.split()
+    return {"depth": float(depth), "width": float(width), "resolution": int(resolution)}
 
 
 def outputs(weights_of):
@@ -63,23 +59,20 @@ def outputs(weights_of):
 
 class Experiments:
     def __init__(self, cifar, runs):
-        self.runs = runs
-        self.data = {"cifar": [cifar], "flowers": [records.DATA / "flowers", "--baseline", "resnet50"]}
+        self.cifar, self.runs = cifar, runs
 
     def task(self, search):
         folder = RunFolder(self.runs / search)
         return stored_task(folder.path, folder.manifest()["task"]), folder.result()
 
     def search(self, search):
-        """The searches of one data set share a baseline."""
-        name = search.split("-")[0]
-        command, baseline = ["search", "classify", *self.data[name]], self.runs / f"{name}-baseline" / "baseline.snug"
-        if not baseline.exists():
-            source = (
-                ["timm/resnet18.a1_in1k", "--baseline-steps", 560] if name == "cifar" else ["timm/resnet50.a1_in1k"]
-            )
-            snugnet_json(*command, "--weights", *source, "--steps", 1, "--budget", 1, "-o", baseline.parent)
-        found = snugnet_json(*command, "--weights", baseline, *SEARCHES[search], "-o", self.runs / search)
+        """CIFAR-10's searches share a baseline."""
+        command, source = ["search", "classify", records.DATA / "flowers"], "timm/resnet50.a1_in1k"
+        if search.startswith("cifar"):
+            command, source = ["search", "classify", self.cifar], self.runs / "cifar-baseline" / "baseline.snug"
+            if not source.exists():
+                snugnet_json(*command, "--baseline-steps", 4500, "--steps", 1, "--budget", 1, "-o", source.parent)
+        found = snugnet_json(*command, "--weights", source, *SEARCHES[search], "-o", self.runs / search)
         before, after = found["baseline"]["metrics"], found["best"]["metrics"]
         tested = [row["test accuracy"] for row in found["comparison"]["rows"].values()]
         return {
@@ -92,32 +85,48 @@ class Experiments:
         }
 
     def longer(self, network):
+        """Against the baseline after as many steps."""
         task, _ = self.task("cifar-params")
-        config = config_of(network)
-        brief, (model, scores) = task.train(config, 0, task.steps)[1], task.train(config, 0, LONGER)
+        model, scores = task.train(config_of(network), 0, LONGER)
         (path := self.runs / f"longer {network}.snug").write_bytes(model)
-        models = {"baseline": self.runs / f"longer {TRAINED_LONGER[0]}.snug", "it": path}
-        hits = [recipe.hits(recipe.placed(snugnet.load_classifier(m)), task.dataset.test) for m in models.values()]
-        full, cost = task.cost({"depth": 1, "width": 1, "resolution": 32}), task.cost(config)
+        hits = recipe.hits(recipe.placed(snugnet.load_classifier(path)), task.dataset.test, exact=True)
+        np.save(path.with_suffix(".npy"), hits)
+        full, cost = task.cost(config_of(TRAINED_LONGER[0])), task.cost(config_of(network))
         return {
             **{f"times fewer {metric}": full[metric] / cost[metric] for metric in ("params", "macs")},
-            "brief": brief["accuracy"],
-            "longer": scores["accuracy"],
-            "test": 100 * float(hits[1].mean()),
-            "paired": scoring.paired(*hits),
+            "validation": scores["accuracy"],
+            "test": 100 * float(hits.mean()),
+            "paired": scoring.paired(np.load(self.runs / f"longer {TRAINED_LONGER[0]}.npy"), hits),
         }
 
-    def scratch(self, network):
-        """From random weights, for five times as long as a trial takes once the baseline is ranked."""
-        task, config, times = self.task("cifar-params")[0], config_of(network), []
-        for _ in range(2):
-            began = time.process_time()
-            inherited = task.train(config, 0, task.steps)[1]["accuracy"]
-        seconds, task = time.process_time() - began, replace(task, from_scratch=True)
-        task.train(config, 0, 6, on_step=lambda _: times.append(time.process_time()))
-        steps = int(5 * seconds / np.median(np.diff(times)))
-        scratch = task.train(config, 0, steps)[1]["accuracy"]
-        return {"seconds": seconds, "inherited": inherited, "steps": steps, "scratch": scratch}
+    def full(self, network):
+        """Validation accuracy after a trial, and after the training that `snugnet train` gives."""
+        task, _ = self.task("cifar-macs")
+        config = config_of(network)
+        trial, full = (task.train(config, 0, steps)[1]["accuracy"] for steps in (task.steps, task.full_steps))
+        return {"macs": task.cost(config)["macs"], "trial": trial, "full": full}
+
+    def scratch(self, search):
+        """The pick from random weights, for five times as long as its trials took. It must run on one thread."""
+        task, result = self.task(search)
+        seconds = np.median([trial.seconds for trial in result.trials if trial.config == result.best.config])
+        shape, data = task.scaled(result.best.config), task.dataset
+        rates = replace(task, from_scratch=True).rates
+
+        def train(steps):
+            network, began = recipe.untrained(shape, data.classes, 0), time.process_time()
+            recipe.train(network, Lessons(data.train, shape.resolution), steps, 0, grows=True, **rates)
+            return network, time.process_time() - began
+
+        train(3)  # the first step at each size is slow
+        steps = int(5 * seconds / train(20)[1] * 20)
+        network, taken = train(steps)
+        inherited = {"seconds": seconds, "inherited": result.best.metrics["accuracy"]}
+        return inherited | {
+            "steps": steps,
+            "their seconds": taken,
+            "scratch": recipe.accuracy(network, data.validation),
+        }
 
     def latency(self, search):
         """Milliseconds a picture under ONNX Runtime, and what int8 does to validation accuracy."""
@@ -135,22 +144,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cifar", type=Path)
     parser.add_argument("--runs", type=Path, default=Path("runs"))
-    parser.add_argument("--part", action="append", choices=["outputs", "search", "longer", "scratch", "latency"])
+    parser.add_argument(
+        "--part", action="append", choices=["outputs", "search", "longer", "full", "scratch", "latency"]
+    )
     options = parser.parse_args()
     experiments = Experiments(options.cifar, options.runs)
     cases = {
         outputs: [{"weights_of": "timm/resnet50.a1_in1k"}],
         experiments.search: [{"search": name} for name in SEARCHES],
         experiments.longer: [{"network": network} for network in TRAINED_LONGER],
-        experiments.scratch: [{"network": TRAINED_LONGER[1]}],
+        experiments.full: [{"network": network} for network in TRAINED_IN_FULL],
+        experiments.scratch: [{"search": "cifar-params"}],
         experiments.latency: [{"search": "flowers"}],
     }
     for part, its_cases in cases.items():
         if not options.part or part.__name__ in options.part:
             records.fill(f"classify_{part.__name__}", its_cases, part)
             records.show(f"classify_{part.__name__}")
-    if shrunk := records.read("classify_longer")[1:]:
-        print("Rank correlation:", spearmanr(*([float(row[c]) for row in shrunk] for c in ("brief", "longer")))[0])
+    if shrunk := records.read("classify_full"):
+        print("Rank correlation:", spearmanr(*([float(row[c]) for row in shrunk] for c in ("trial", "full")))[0])
 
 
 if __name__ == "__main__":
