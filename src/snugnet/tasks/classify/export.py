@@ -81,6 +81,12 @@ def to_int8(graph: bytes, train: Split, side: int) -> bytes:
         quantization.quant_pre_process(given, prepared, skip_symbolic_shape=True)
         # Weights keep to 7 bits: with 8, sums saturate on processors without VNNI.
         quantization.quantize_static(
-            prepared, made, reader, per_channel=True, reduce_range=True, activation_type=quantization.QuantType.QUInt8
+            prepared,
+            made,
+            reader,
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            extra_options={"CalibMovingAverage": True},  # a batch's usual range: one outlier would coarsen every value
         )
         return made.read_bytes()
