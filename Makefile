@@ -1,11 +1,17 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON = python$(VERSION)
 BIN = .venv/bin
 DEMO = runs/demo
 
 .PHONY: demo test bench-install
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+# An environment of another version is replaced.
+.venv/python-$(VERSION):
+	@$(PYTHON) --version || { echo "This needs Python $(VERSION). Install it, or run: make PYTHON=/path/to/it" >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+.venv/installed: .venv/python-$(VERSION) pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -58,5 +58,6 @@ def write_dng(path, mosaic=None, pattern="RGGB", black=(512,) * 4, tags=(), phot
         (50728, "2I", 3, rationals(1 / GAINS)),
         (50778, "H", 1, 21),
     ]
-    tifffile.imwrite(path, mosaic, photometric=photometric, extratags=[*fields, *tags], metadata=None, subfiletype=0)
+    layout = {"photometric": photometric, "planarconfig": "contig" if mosaic.ndim == 3 else None}
+    tifffile.imwrite(path, mosaic, extratags=[*fields, *tags], metadata=None, subfiletype=0, **layout)
     return path

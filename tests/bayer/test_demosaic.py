@@ -127,6 +127,50 @@ def test_floats_work_on_any_scale(scale):
     )
 
 
+def psnr_in_light(rgb, light, where):
+    return -10 * np.log10(np.mean((np.sqrt(rgb[where].clip(0)) - np.sqrt(light[where])) ** 2))
+
+
+@pytest.mark.usefixtures("engine")
+class TestOnePartOfTheFrameDoesNotHarmTheRest:
+    LIGHT = (srgb_to_linear(scene(10**7, 256) / 255) / (2, 1, 1.5)).clip(0)
+
+    @pytest.mark.parametrize("options", [{"white": 1, "gains": (2, 1, 1.5)}, {"white": 1}, {}, {"linear": False}])
+    @pytest.mark.parametrize("outlier", [1e4, -1e4, 1e29])
+    def test_one_wild_float_changes_only_its_neighbours(self, options, outlier):
+        mosaic = sample(self.LIGHT).astype(np.float32)
+        expected = demosaic(mosaic, "RGGB", **options)
+        mosaic[100, 100] = outlier
+        rgb = demosaic(mosaic, "RGGB", **options)
+        assert np.isfinite(rgb).all()
+        rgb[84:116, 84:116] = expected[84:116, 84:116]
+        np.testing.assert_array_equal(rgb, expected)
+
+    @pytest.mark.parametrize("brighter", [3, 100, 1e6])
+    def test_floats_far_above_white_are_as_good_as_the_rest(self, brighter):
+        mosaic, options = sample(self.LIGHT).astype(np.float32), {"white": 1, "gains": (2, 1, 1.5)}
+        plain = demosaic(mosaic, "RGGB", **options)
+        mosaic[128:] *= brighter
+        rgb = demosaic(mosaic, "RGGB", **options)
+        np.testing.assert_array_equal(rgb[:112], plain[:112])
+        bright = np.s_[144:]
+        assert psnr_in_light(rgb / brighter, self.LIGHT, bright) > psnr_in_light(plain, self.LIGHT, bright) - 1
+
+    @pytest.mark.parametrize("colour", [(1, 0, 0), (0.6, 0.05, 0.02), (0.01, 0.1, 0.6), (1, 1, 1), (0.8, 0.8, 0.8)])
+    def test_a_saturated_or_clipped_band_does_not_sway_the_estimated_gains(self, colour):
+        def score(light):
+            rgb = demosaic(sample(4095 * light).round().astype(np.uint16), "RGGB", white=4095)
+            return psnr_in_light(rgb / 4095, light, np.s_[-240:])
+
+        light = 0.75 * self.LIGHT
+        assert score(np.concatenate([np.tile(colour, (64, 256, 1)), light])) > score(light) - 0.3
+
+
+def test_highlights_do_not_depend_on_the_threads():
+    mosaic = noise((401, 701), np.float32) ** 12
+    np.testing.assert_array_equal(*(demosaic(mosaic, "GBRG", white=1e4, threads=threads) for threads in (1, 3)))
+
+
 def test_memory_layouts_and_out():
     mosaic = noise((40, 60), np.uint16)
     expected = demosaic(mosaic, "RGGB")

@@ -1,17 +1,21 @@
-import platform
-import shutil
 import subprocess
 
+import c_programs
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import snugnet
-from snugnet.bayer.patterns import sample
+from snugnet.bayer import export
+from snugnet.bayer.kernel.targets import TARGETS, host_target
+from snugnet.bayer.patterns import OFFSETS, sample
 from snugnet.bayer.scenes import scene
+from snugnet.machine import cores
 from snugnet.onnx_runtime import open_session
 
 MOSAIC = sample(scene(3, 96).astype(np.uint16) * [7, 16, 11]).astype(np.uint16)[:75, :93]
-TOOLS = {"x86-64": ("cc",), "arm64": ("aarch64-linux-gnu-gcc", "qemu-aarch64")}
+LARGE = scene(4, 300)
 
 
 def test_onnx_takes_any_even_size(cli, tmp_path):
@@ -24,34 +28,62 @@ def test_onnx_takes_any_even_size(cli, tmp_path):
     assert "--force" in cli("export", "fast", "--to", "onnx", "-o", tmp_path / "m.onnx")[2]
 
 
-@pytest.mark.parametrize("target", TOOLS)
-def test_the_c_library_matches_python(target, cli, tmp_path):
-    compiler, *emulator = TOOLS[target]
-    if platform.machine() != "x86_64" or not all(map(shutil.which, TOOLS[target])):
-        pytest.skip(f"needs {TOOLS[target]} on x86-64")
-    assert cli("export", "fast", "--to", "c", "--target", target, "-o", tmp_path)[0] == 0
-    build = [
-        compiler,
-        "-O2",
-        "-Wall",
-        "-Werror",
-        "-static",
-        "example.c",
-        "libsnugnet.a",
-        "-lpthread",
-        "-ldl",
-        "-lm",
-        "-o",
-        "example",
-    ]
-    subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
-    made = subprocess.run(
-        [*emulator, tmp_path / "example", "93", "75"], input=MOSAIC.tobytes(), capture_output=True, check=True
-    )
+@pytest.mark.parametrize("target", ["x86-64", "arm64"])
+def test_the_c_example_matches_python(target, cli, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")  # exporting needs no compiler or archiver
+        assert cli("export", "fast", "--to", "c", "--target", target, "-o", tmp_path)[0] == 0
+    example = c_programs.build(tmp_path, "example.c", TARGETS[export.C_TARGETS[target]])
+    made = subprocess.run([*example, "93", "75"], input=MOSAIC.tobytes(), capture_output=True, check=True)
     rgb = np.frombuffer(made.stdout, np.uint16).reshape(75, 93, 3)
     assert np.abs(rgb.astype(int) - snugnet.demosaic(MOSAIC, "RGGB", model="fast")).max() <= 1
     if target == "arm64":
-        listing = subprocess.run(
-            ["aarch64-linux-gnu-objdump", "-d", tmp_path / "libsnugnet.a"], capture_output=True, text=True
-        )
-        assert listing.stdout.count("smlal") > 100
+        listing = subprocess.check_output(["aarch64-linux-gnu-objdump", "-d", tmp_path / "libsnugnet.a"], text=True)
+        assert listing.count("smlal") > 100
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    return c_programs.Driver(tmp_path_factory.mktemp("c"), snugnet.load_model("fast"), host_target())
+
+
+@given(
+    st.tuples(st.integers(2, 300), st.integers(2, 300)),
+    st.sampled_from(list(OFFSETS)),
+    st.sampled_from([(np.uint8, 1), (np.uint16, 16), (np.float32, 1 / 255), (np.float32, 300)]),
+    st.fixed_dictionaries(
+        {}, optional={"linear": st.booleans(), "gains": st.just((2, 1, 1.5)), "threads": st.integers(1, 5)}
+    ),
+    st.fixed_dictionaries({}, optional={"black": st.just(12), "white": st.just(200)}),
+)
+def test_c_estimates_what_python_does(driver, shape, pattern, kind, options, levels):
+    dtype, scale = kind
+    mosaic = (sample(LARGE * [0.5, 1, 0.7], pattern)[: shape[0], : shape[1]] * scale).astype(dtype)
+    if dtype == np.float32:
+        mosaic[len(mosaic) // 2, 0] = 1e5 * scale
+    options = options | {name: level * scale for name, level in levels.items()}
+    expected = snugnet.demosaic(mosaic, pattern, model="fast", **options).astype(float)
+    np.testing.assert_allclose(driver(mosaic, pattern, **options), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ({"fail": "malloc"}, "SNUGNET_OUT_OF_MEMORY"),
+        ({"black": 300, "white": 200}, "SNUGNET_BAD_ARGUMENT"),
+        ({"black": np.nan}, "SNUGNET_BAD_ARGUMENT"),
+        ({"gains": (1, 0, 1)}, "SNUGNET_BAD_ARGUMENT"),
+        ({"mosaic": np.float32([[0, 1], [np.inf, 0]])}, "SNUGNET_NOT_FINITE"),
+    ],
+)
+def test_c_returns_why_it_failed(driver, change, status):
+    with pytest.raises(c_programs.StatusError, match=status):
+        driver(**{"mosaic": MOSAIC, "pattern": "RGGB", **change})
+
+
+def test_c_does_without_threads_that_cannot_start(driver):
+    np.testing.assert_array_equal(driver(MOSAIC, "RGGB", threads=4, fail="threads"), driver(MOSAIC, "RGGB"))
+
+
+def test_c_counts_the_cores_that_python_does(driver):
+    assert int(subprocess.check_output(driver.command)) == cores()

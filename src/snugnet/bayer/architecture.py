@@ -1,4 +1,4 @@
-"""The edge network, as a list of layers that PyTorch, Halide and ONNX each interpret.
+"""The edge network, as a list of layers that PyTorch, the kernel and ONNX each interpret.
 
 It works on 2 x 2 cells: 4 samples in (R, G, G, B), the 8 missing ones out. A stage looks at the
 local detail, turns it into gates, and uses them to weigh linear filters: it learns the choice of
@@ -17,8 +17,9 @@ SAMPLES_OF_COLOUR = ([0], [1, 2], [3])
 # Each output: its position in the cell, its colour, and the sample to which it is a difference.
 OUTPUTS = ((1, 0, 0), (2, 0, 0), (3, 0, 0), (0, 1, 1), (3, 1, 2), (0, 2, 3), (1, 2, 3), (2, 2, 3))
 GATE_FLOOR = 1e-3
-CACHE_BYTES = 256 * 1024  # what a strip's rows should take
-BYTES_PER_CHANNEL = 16  # of each cell in a strip: four rows and four terms
+# A thread's memory holds a strip of the picture: this many bytes for each channel of each of its columns.
+BYTES_PER_CHANNEL = 16
+SMALL_MEMORY = 256 * 1024  # bytes, which a small network fills with a wider strip
 
 
 class Kind(Enum):
@@ -70,6 +71,9 @@ class Architecture:
             sources = {MOSAIC: 4, state: self.gates}
         return [*layers, Layer("tail", Kind.TAIL, len(OUTPUTS), sources)]
 
+    def gated_by(self, gate: Layer) -> Layer:
+        return next(layer for layer in self.layers if layer.gate == gate.name)
+
     @property
     def shapes(self) -> dict[str, dict[str, tuple[int, ...]]]:
         """What a model file holds."""
@@ -83,14 +87,10 @@ class Architecture:
         return sum(layer.channels for layer in self.layers)
 
     @property
-    def strip_cells(self) -> int:
-        """The width of the strips that the kernel works down."""
-        return min(max(CACHE_BYTES // (BYTES_PER_CHANNEL * self.channels) // 64 * 64, 256), 1024)
-
-    @property
     def memory(self) -> int:
-        """The bytes of activations that one thread holds."""
-        return BYTES_PER_CHANNEL * self.channels * self.strip_cells
+        """The most bytes that one thread works in, on any processor. The kernel fits its strips to it."""
+        per_column = BYTES_PER_CHANNEL * self.channels
+        return per_column * min(max(SMALL_MEMORY // per_column // 64 * 64, 256), 1024)
 
     @property
     def params(self) -> int:

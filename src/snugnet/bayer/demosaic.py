@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snugnet.bayer import kernel
-from snugnet.bayer.levels import resolve_levels
+from snugnet.bayer.levels import MAX_FLOAT, resolve_levels
 from snugnet.bayer.model import Model, load_model
 from snugnet.bayer.patterns import Array, check_pattern, sites
 from snugnet.errors import SnugnetError
@@ -17,8 +17,8 @@ from snugnet.files import PathLike
 from snugnet.machine import cores, in_parallel
 
 MAX_PIXELS = 600_000_000
-MAX_FLOAT = 1e30
-MIN_BAND_MACS = 5e6  # less work than this is not worth a thread
+MIN_BAND_MACS = 5e7  # less work than this takes about as long as starting a thread
+MAX_BAND_PIXELS = 4e6  # bounds the copy that a band of another type needs
 MAX_BAND_MACS = 2e10  # Ctrl-C is noticed between bands
 MIN_BAND_RADII = 32  # thinner bands would spend much of their time on their margins
 
@@ -62,7 +62,7 @@ def demosaic(
     samples = _as_rows(given, native)
     bands = _bands(samples.shape, network, threads)
     levels = resolve_levels(samples, pattern, black, white, gains, linear, extremes(samples, white, threads))
-    if network.family == "edge" and kernel.is_available():
+    if kernel.runs(network.family):
         engine: Callable[[Array, int], None] = kernel.Kernel(network, samples, pattern, levels)
     else:
         from snugnet.bayer.portable import PortableEngine
@@ -111,19 +111,18 @@ def _check_out(out: Array, mosaic: Array) -> Array:
 
 def _as_rows(mosaic: Array, dtype: np.dtype[np.generic]) -> Array:
     """The mosaic itself if the kernel can read it in place, as it can a crop of a larger frame."""
-    is_near = 0 < mosaic.strides[0] * len(mosaic) < 2**31 * mosaic.itemsize
-    if mosaic.dtype == dtype and mosaic.strides[1] == mosaic.itemsize and mosaic.flags.aligned and is_near:
+    if mosaic.dtype == dtype and mosaic.strides[1] == mosaic.itemsize and mosaic.flags.aligned:
         return mosaic
     with np.errstate(over="ignore"):
         return np.array(mosaic, dtype, order="C")
 
 
 def _bands(shape: tuple[int, ...], model: Model, threads: int) -> list[slice]:
-    """Equal shares for the threads, and few, since each recomputes the rows above its own."""
+    """Split the rows into equal bands for the threads. Each recomputes `radius` cells around it, so use few."""
     height, work = shape[0], math.prod(shape) * model.macs_per_pixel
     count = max(min(threads, int(work / MIN_BAND_MACS), height // 16), 1)
     affordable = height / (MIN_BAND_RADII * model.architecture.radius)
-    count *= math.ceil(max(min(work / MAX_BAND_MACS, affordable), math.prod(shape) / 4e6) / count)
+    count *= math.ceil(max(min(work / MAX_BAND_MACS, affordable), math.prod(shape) / MAX_BAND_PIXELS) / count)
     edges = sorted({*(height * index // count // 2 * 2 for index in range(count)), height})
     return [slice(top, bottom) for top, bottom in itertools.pairwise(edges)]
 

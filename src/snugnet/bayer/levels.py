@@ -1,5 +1,9 @@
-"""What a mosaic's numbers mean: black, white, white balance, and whether they are linear light."""
+"""What a mosaic's numbers mean: black, white, white balance, and whether they are linear light.
 
+The C library has no NumPy, so c/snugnet.h repeats `resolve_levels`. A test holds the two together.
+"""
+
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +13,15 @@ import numpy as np
 from snugnet.bayer.patterns import Array, sites
 from snugnet.errors import SnugnetError
 
-SURVEYED_CELLS = 2**15
+SURVEYED_CELLS = 2**12  # enough to guide the network, and quick beside a video frame
 LARGEST_ESTIMATED_GAIN = 4.0
 LARGEST_GAIN_RATIO = 1000.0
+MAX_FLOAT = 1e30  # so that the kernel's products stay within float32
+SMALLEST_SPAN = 1 / MAX_FLOAT
+CLIPPED = 0.98  # of white: a cell this bright may have lost its colour
+GREY_ROUNDS = 4
+GAIN_STEPS = 16  # to a stop. Estimates are rounded, so that one changed sample does not change the whole picture.
+OUTLIER_STOPS = 4  # above the 99th percentile
 
 
 @dataclass(frozen=True)
@@ -21,36 +31,62 @@ class Levels:
     ceiling: float  # integer results stay under it, unless their own sample is above
     gains: tuple[float, float, float]
     linear: bool
+    reach: float = 0  # no sample is further from black
 
     @property
     def scales(self) -> Array:
         """For each colour, what turns a sample less black into the network's input."""
         return np.array(self.gains) / max(self.gains) / self.span
 
-    def table(self) -> Array:
-        return np.array([self.black, *self.scales, *(1 / self.scales), self.ceiling], np.float32)
 
-
-def grey_world(
-    mosaic: Array, pattern: str, black: float, largest: float, clipped: float = math.inf
-) -> tuple[float, float, float]:
-    """Gains that make the mosaic's mean grey, from an even sample of its cells that are not clipped."""
-    stride = max(int(math.sqrt(mosaic.size / 4 / SURVEYED_CELLS)), 1)
+def survey(mosaic: Array, pattern: str, black: float, count: int = SURVEYED_CELLS) -> Array:
+    """An even sample of `count` cells or somewhat more, less black, as four rows: R, G, G and B."""
+    stride = max(int(math.sqrt(mosaic.size / 4 / count)), 1)
     whole_cells = mosaic[: len(mosaic) // 2 * 2, : mosaic.shape[1] // 2 * 2]
-    cells = np.array([whole_cells[where][::stride, ::stride] for where, _ in sites(pattern)], np.float32).reshape(4, -1)
-    usable = (cells.max(0) < clipped).astype(np.float32)
-    colours = [colour for _, colour in sites(pattern)]
-    means = np.bincount(colours, ((cells - black) * usable).sum(1, dtype=float)) / [1, 2, 1]
-    if not (means > 0).all():
-        return 1.0, 1.0, 1.0
-    red, green, blue = np.clip(means[1] / means, 1 / largest, largest).tolist()
-    return red, green, blue
+    by_colour = sorted(sites(pattern), key=lambda site: site[1])
+    return np.array([whole_cells[where][::stride, ::stride] for where, _ in by_colour], float).reshape(4, -1) - black
+
+
+def colours_of(cells: Array) -> Array:
+    return np.array([cells[0], (cells[1] + cells[2]) / 2, cells[3]])
+
+
+def gains_for_grey(colour: Array, largest: float) -> Array:
+    return np.clip(colour[1] / colour, 1 / largest, largest) if (colour > 0).all() else np.ones(3)
+
+
+def estimate_gains(cells: Array, span: float) -> Array:
+    """Gains that make the greyest cells grey, so that a large area of strong colour does not sway them.
+
+    It is the grey-world estimate, reweighted in rounds: a cell counts by (min / max)^8 of its balanced colours.
+    """
+    peaks = cells.max(0)
+    colours = colours_of(cells[:, (cells.min(0) > 0) & (peaks < CLIPPED * min(span, peaks.max()))])
+    gains = np.ones(3)
+    for _ in range(GREY_ROUNDS):
+        balanced = colours * gains[:, None]
+        weights = np.square(np.square(np.square(balanced.min(0) / balanced.max(0))))
+        gains = gains_for_grey((colours * weights).sum(1), LARGEST_ESTIMATED_GAIN)
+    return np.exp2(np.round(np.log2(gains) * GAIN_STEPS) / GAIN_STEPS)
+
+
+def power_of_two_above(reach: float) -> float:
+    return 2.0 ** math.ceil(math.log2(reach)) if reach > 0 else 0.0
+
+
+def _float_span(cells: Array, reach: float) -> float:
+    """The power of two that holds every surveyed sample but rare, far brighter ones."""
+    peaks = np.abs(cells).max(0)
+    stops = np.sort(np.ceil(np.log2(peaks[peaks > 0])))
+    if not len(stops):
+        return power_of_two_above(reach)
+    return float(2 ** stops[stops <= stops[-1 - len(stops) // 100] + OUTLIER_STOPS][-1])
 
 
 def check_gains(gains: Sequence[float]) -> tuple[float, float, float]:
     try:
         red, green, blue = values = [float(gain) for gain in gains]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SnugnetError(f"gains must be three numbers, for R, G and B, not {gains!r}.") from None
     if not all(0 < gain <= LARGEST_GAIN_RATIO * min(values) < math.inf for gain in values):
         raise SnugnetError(
@@ -61,11 +97,11 @@ def check_gains(gains: Sequence[float]) -> tuple[float, float, float]:
 
 def check_level(name: str, value: float) -> float:
     try:
-        if np.ndim(value) == 0 and math.isfinite(value):
+        if np.ndim(value) == 0 and abs(value) <= MAX_FLOAT:
             return float(value)
     except TypeError:
         pass
-    raise SnugnetError(f"{name} must be one finite number, not {value!r}.")
+    raise SnugnetError(f"{name} must be one finite number, within ±{MAX_FLOAT:g}, not {value!r}.")
 
 
 def resolve_levels(
@@ -80,17 +116,16 @@ def resolve_levels(
     """Check what was given and estimate the rest. `extremes` bound the mosaic's values."""
     black, (lowest, highest) = check_level("black", black), extremes
     linear = mosaic.dtype != np.uint8 if linear is None else bool(linear)
-    is_float = mosaic.dtype.kind == "f"
-    if white is None:  # the next power of two: 4095 for 12-bit data
-        white = 2.0 ** math.ceil(math.log2(max(highest, black + 1, 1) + 1)) - 1 if not is_float else black
-    elif (white := check_level("white", white)) <= black:
+    is_float, reach = mosaic.dtype.kind == "f", max(highest - black, black - lowest)
+    cells = functools.cache(lambda: survey(mosaic, pattern, black))
+    if white is not None and (white := check_level("white", white)) <= black:
         raise SnugnetError(f"white ({white:g}) must be above black ({black:g}).")
-    reach = max(highest - black, black - lowest)
-    if is_float and reach > white - black:
-        span = 2.0 ** math.ceil(math.log2(reach))
-    else:  # integers far above white saturate inside the network, as they did in the sensor
-        span = max(white - black, reach / 2**14)
+    if is_float:  # brighter samples are kept, so nothing is a ceiling
+        span, ceiling = _float_span(cells(), reach) if white is None else white - black, math.inf
+    else:
+        if white is None:  # 4095 for 12-bit data
+            white = power_of_two_above(max(highest, black + 1, 1) + 1) - 1
+        span, ceiling = white - black, min(max(white, 0), np.iinfo(mosaic.dtype).max)
     if gains is None:
-        gains = grey_world(mosaic, pattern, black, LARGEST_ESTIMATED_GAIN) if linear else (1, 1, 1)
-    ceiling = white if is_float else min(max(white, 0), np.iinfo(mosaic.dtype).max)
-    return Levels(black, max(span, 1e-30), ceiling, check_gains(gains), linear)
+        gains = estimate_gains(cells(), span).tolist() if linear else (1, 1, 1)
+    return Levels(black, max(span, SMALLEST_SPAN), ceiling, check_gains(gains), linear, reach)

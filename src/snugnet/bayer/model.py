@@ -53,7 +53,7 @@ class Model:
         write_atomically(Path(path), self.encode())
 
 
-def load_model(model: "PathLike | Model" = "default") -> Model:
+def load_model(model: PathLike | Model = "default") -> Model:
     """A shipped model ("fast", "default" or "best") or a model file.
 
     >>> load_model("fast").params < load_model("best").params

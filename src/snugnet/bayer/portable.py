@@ -1,4 +1,4 @@
-"""Running a model on ONNX Runtime, in tiles: the paper's networks, and any where Halide has no wheel."""
+"""Running a model on ONNX Runtime, in tiles: the paper's networks, and any network on Windows."""
 
 import functools
 from typing import Any

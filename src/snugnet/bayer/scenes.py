@@ -37,7 +37,7 @@ def scene(seed: int, size: int = 256) -> Array:
             _box(draw, centre, axes, (-2 * radius, 2 * radius), (-half, half), figure)
         elif kind < 0.65:
             letters = "".join(map(chr, rng.integers(48, 123, 10)))
-            draw.text(tuple(centre), letters, fill=figure, font_size=OVERSAMPLING * int(rng.integers(6, 16)))
+            draw.text((centre[0], centre[1]), letters, fill=figure, font_size=OVERSAMPLING * int(rng.integers(6, 16)))
         else:
             _box(draw, centre, axes, (-radius, radius), (-radius, radius), ground)
             for turned in (axes, axes[::-1])[: 1 + (rng.random() < 0.4)]:
@@ -69,7 +69,7 @@ def _stripes(
     colour: tuple[int, ...],
 ) -> None:
     """Bars down to the sampling limit, whose spacing drifts as a fence's does in perspective."""
-    period = OVERSAMPLING * np.exp(rng.uniform(np.log(2), np.log(10)))
+    period: float = OVERSAMPLING * np.exp(rng.uniform(np.log(2), np.log(10)))
     duty, drift = rng.uniform(0.2, 0.7), np.exp(rng.normal(0, 0.01))
     position = -radius
     while position < radius:

@@ -31,12 +31,12 @@ def check_reachable(at_most: dict[str, float], smallest: dict[str, float]) -> No
             raise SnugnetError(f"No network is within --max-{metric}: the smallest has {smallest[metric]:,}.")
 
 
-def add_latency(problem: dict[str, Any], timer: "Timer", run: Path | None) -> dict[str, Any]:
-    """Make latency one of the problem's costs. Returns the keyword by which a search measures it."""
+def add_latency(problem: dict[str, Any], timer: Timer, run: Path | None) -> dict[str, Any]:
+    """Make latency one of the problem's costs. Returns the keywords by which a search measures it."""
     from snugnet.tasks.latency import LatencyPredictor
 
-    # Another command, frame or baseline needs its own times.
-    store = run and run / f"latency-{zlib.crc32(repr(timer).encode()):08x}.json"
+    # Another command, frame, baseline, engine or processor needs its own times.
+    store = run and run / f"latency-{zlib.crc32((repr(timer) + timer.identity()).encode()):08x}.json"
     cost, latency = problem["cost"], LatencyPredictor(timer.features, timer, timer.probes(), store)
     problem["cost"] = lambda config: cost(config) | {"latency": latency.predict(config)}
-    return {"measure": lambda config: {"latency": latency.measure(config)}}
+    return {"measure": lambda config: {"latency": latency.measure(config)}, "measured_on": timer.identity()}

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from snugnet.cli import limits, searching
 from snugnet.cli.terminal import messages, parse_size, print_next
 from snugnet.errors import needs_extra
+from snugnet.onnx_runtime import runtime
 
 Baselines = Annotated[
     list[str] | None,
@@ -58,6 +59,8 @@ def run(
     if not dry_run and not scheduler:
         with needs_extra("train"):
             import torch  # noqa: F401
+        if is_paper or names:
+            runtime()
         task.load(steps)  # so that a bad folder is refused now, not in every trial
 
     at_most = limits.given(macs=max_macs, params=max_params, latency=max_latency, bytes=max_bytes, memory=max_memory)

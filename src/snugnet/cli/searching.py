@@ -83,14 +83,14 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         yield client.get_executor(pure=False)
 
 
-def search_with_progress(out: Path, scheduler: str | None, **settings: Any) -> "Result":
+def search_with_progress(out: Path, scheduler: str | None, **settings: Any) -> Result:
     from snugnet.optim.api import search
     from snugnet.optim.history import State
     from snugnet.report import text
 
     began, finished = time.monotonic(), 0
 
-    def show(trial: "Trial", spent: int, budget: int) -> None:
+    def show(trial: Trial, spent: int, budget: int) -> None:
         nonlocal finished
         finished += 1
         bar.update(counter, completed=spent, total=budget)
@@ -111,7 +111,7 @@ def search_with_progress(out: Path, scheduler: str | None, **settings: Any) -> "
         raise typer.Exit(130) from None
 
 
-def conclude(out: Path, result: "Result", as_json: bool) -> None:
+def conclude(out: Path, result: Result, as_json: bool) -> None:
     """Write the report and print the answer. Exits if nothing meets the limits."""
     from snugnet.report import text
     from snugnet.report.page import write_report
@@ -130,7 +130,7 @@ def conclude(out: Path, result: "Result", as_json: bool) -> None:
         raise typer.Exit(NOTHING_FEASIBLE)
 
 
-def print_comparison(comparison: "Comparison") -> None:
+def print_comparison(comparison: Comparison) -> None:
     from snugnet.report.text import comparison_table
 
     if comparison.rows:

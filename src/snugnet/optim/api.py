@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from snugnet.errors import SnugnetError, needs_extra, suggest
 from snugnet.files import PathLike
+from snugnet.machine import processor
+from snugnet.optim import main_guard
 from snugnet.optim.evaluation import Evaluate
 from snugnet.optim.history import History, Trial
 from snugnet.optim.loop import Loop
+from snugnet.optim.meter import Meter
 from snugnet.optim.problem import Problem
 from snugnet.optim.result import Ending, Result, summarise
 from snugnet.optim.solvers.base import RandomSearch, Solver
@@ -41,8 +44,9 @@ def search(
     max_drop: Mapping[str, float] | None = None,
     key: Callable[[Config], Any] | None = None,
     measure: Callable[[Config], Mapping[str, float]] | None = None,
+    measured_on: str | None = None,
     budget: int | None = None,
-    solver: "str | BaseSampler" = "mads",
+    solver: "str | BaseSampler" = "mads",  # noqa: UP037  unquoted, `inspect.signature` would need Optuna
     grid: int | Mapping[str, int] | None = None,
     lipschitz: float | None = None,
     noisy: bool = True,
@@ -63,6 +67,8 @@ def search(
         max_drop: How far each metric may fall below the baseline's measured value.
         key: Configs with one key are one network.
         measure: Measures a proposed config's cost before it is trained, replacing what `cost` predicted.
+        measured_on: Names what `measure` depends on; by default, this processor. A run that is resumed on
+            another is measured again.
         budget: Calls of `evaluate`, repeats included. By default 25, or the whole of a given grid or
             exhaustive search.
         solver: "mads", "exhaustive", "grid", "random", "tpe", "gp" or an Optuna sampler.
@@ -79,12 +85,15 @@ def search(
     >>> result.best.config
     {'x': 3}
     """
+    main_guard.stop_if_imported_again()
     for name, value, least in (("budget", budget, 1), ("workers", workers, 1), ("seed", seed, 0)):
         if value is not None and (not isinstance(value, numbers.Integral) or value < least):
             raise SnugnetError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     for name, function in (("evaluate", evaluate), ("cost", cost), ("key", key), ("measure", measure)):
         if not callable(function) and (function is not None or name == "evaluate"):
             raise SnugnetError(f"{name} must be a function, not {function!r}.")
+    if not isinstance(measured_on, str | None):
+        raise SnugnetError(f"measured_on must be a string, not {measured_on!r}.")
     if solver != "grid" and (grid is not None or lipschitz is not None):
         raise SnugnetError("grid and lipschitz apply to the grid solver only.")
     if lipschitz is not None and not (is_number(lipschitz) and lipschitz >= 0):
@@ -103,8 +112,14 @@ def search(
             name = solver if isinstance(solver, str) else type(solver).__name__
             stack.enter_context(folder.writing(problem, {"solver": name, "seed": int(seed), "task": dict(task or {})}))
         pool = Workers(executor, None if workers == 1 and executor is None else workers)
+        check_guard = stack.enter_context(main_guard.watching())
+        if pool.are_processes:
+            from snugnet.optim import annotations
+
+            stack.enter_context(annotations.as_text(evaluate))
         stack.callback(pool.close)
-        loop = Loop(history, chosen, evaluate, pool, folder, reserve, measure, callback)
+        meter = Meter(measure, processor() if measured_on is None else measured_on) if measure else None
+        loop = Loop(history, chosen, evaluate, pool, folder, reserve, meter, callback, check_guard)
         try:
             if folder:
                 loop.resume(folder)

@@ -22,7 +22,7 @@ class Warp:
     width: float = 1.0
 
     @classmethod
-    def fit(cls, values: Array, sign: int, bounds: Sequence[float], *, exact: bool, noisy: bool) -> "Warp":
+    def fit(cls, values: Array, sign: int, bounds: Sequence[float], *, exact: bool, noisy: bool) -> Warp:
         plain = cls(sign, log=sign > 0 and min([values.min(), *bounds]) > 0)
         if exact:
             return plain

@@ -7,7 +7,7 @@ import math
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,9 +20,9 @@ from snugnet.files import write_atomically
 from snugnet.optim.beliefs import Beliefs, is_noisy
 from snugnet.optim.evaluation import Evaluate, Evaluation, RunningTrial, run_trial
 from snugnet.optim.history import History, State, Trial
-from snugnet.optim.problem import numbers_in, violation
+from snugnet.optim.meter import Meter
+from snugnet.optim.problem import violation
 from snugnet.optim.solvers.base import Proposal, Solver, StopReason
-from snugnet.optim.space import Config
 from snugnet.optim.workers import Workers
 
 if TYPE_CHECKING:
@@ -40,10 +40,11 @@ class Loop:
     solver: Solver
     evaluate: Evaluate
     workers: Workers
-    folder: "RunFolder | None"
+    folder: RunFolder | None
     reserve: int  # the end of the budget, kept for confirming the pick
-    measure: Callable[[Config], Mapping[str, float]] | None
+    meter: Meter | None
     callback: Callable[[Trial, int, int], None] | None
+    check_guard: Callable[[], None]  # raises if a trial was lost to a script with no __main__ guard
 
     def __post_init__(self) -> None:
         self.problem = self.history.problem
@@ -54,25 +55,31 @@ class Loop:
         self._failures_in_a_row = 0
         self._blas = ThreadpoolController()
 
-    def resume(self, folder: "RunFolder") -> None:
-        for trial, _ in folder.trials(self.problem):
+    def resume(self, folder: RunFolder) -> None:
+        stored = [trial for trial, _ in folder.trials(self.problem)]
+        is_remeasured = self.meter is not None and self.meter.retake_stale(self.problem, stored)
+        for trial in stored:
             if measured := trial.note.get("measured"):
                 self.problem.record_measurement(trial.config, measured)
             for metric, cost in self.problem.cost(trial.config).items():
                 if not math.isclose(trial.metrics.get(metric, cost), cost, rel_tol=1e-6) and not math.isnan(cost):
                     change = f"the {metric} of {trial.config} was {trial.metrics[metric]:g}, and is now {cost:g}"
                     raise SnugnetError(f"{folder.path} holds a different search: {change}. Choose another run folder.")
+            if is_remeasured and trial.state is State.SCREENED and self.history.is_affordable(trial.config):
+                continue  # it was never trained, and now it may be
             self.solver.restore(trial)
             self.history.begin(trial)
             self._record(trial)
             self._has_succeeded |= bool(self.history.network_of(trial).runs)
+        if is_remeasured:
+            folder.rewrite(self.history)
 
     def run(self) -> StopReason:
         history, budget = self.history, self.solver.budget
         while True:
             # A timing shares the cores with no training: with `measure`, trials start in rounds.
             batch: list[Trial] = []
-            while not (self.measure and len(history.running) > len(batch)) and not self.workers.has_result():
+            while not (self.meter and len(history.running) > len(batch)) and not self.workers.has_result():
                 if history.spent >= budget or len(history.running) >= self.workers.count:
                     break
                 with self._blas.limit(limits=1):  # threads slow small matrices down, and change their sums
@@ -81,7 +88,7 @@ class Loop:
                     break
                 if trial := self._begin(proposal):
                     batch.append(trial)
-                if not self.measure:
+                if not self.meter:
                     self._submit(batch.pop())
             for trial in batch:
                 self._submit(trial)
@@ -137,12 +144,12 @@ class Loop:
         number = self.history.next_number()
         seed = int(np.random.SeedSequence([self.solver.seed, number]).generate_state(1)[0] >> 1)
         trial = Trial(number, proposal.config, seed, note=dict(proposal.note))
-        if self.measure and self.history.is_new(trial.config):
-            trial.note["measured"] = numbers_in(self.measure(dict(trial.config)), "measure")
+        if self.meter and self.history.is_new(trial.config):
+            self.meter.take(trial)
             self.problem.record_measurement(trial.config, trial.note["measured"])
         self.history.begin(trial)
         if (
-            self.measure
+            self.meter
             and not self.history.network_of(trial).sets_limits
             and not self.history.is_affordable(trial.config)
         ):
@@ -159,6 +166,7 @@ class Loop:
 
     def _collect(self) -> None:
         number, outcome = self.workers.next_result()
+        self.check_guard()
         trial = self.history.running[number]
         if isinstance(outcome, Evaluation):
             self._finish(trial, outcome)

@@ -51,7 +51,7 @@ def numbers_in(returned: object, source: str) -> Metrics:
     for name, value in returned.items():
         try:
             number = float(value)  # NumPy and PyTorch scalars too
-        except (TypeError, ValueError, RuntimeError):
+        except TypeError, ValueError, RuntimeError:
             continue
         if math.isfinite(number):
             metrics[str(name)] = number
@@ -167,7 +167,7 @@ class Problem:
         }
 
     @classmethod
-    def from_description(cls, description: Mapping[str, Any]) -> "Problem":
+    def from_description(cls, description: Mapping[str, Any]) -> Problem:
         """A stored problem. It lacks the user's functions, so it can be read but not searched."""
         settings = dict(description)
         space = Space({name: variable_from(variable) for name, variable in settings.pop("space")})

@@ -15,7 +15,7 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from snugnet.errors import SnugnetError
-from snugnet.files import PathLike, write_atomically
+from snugnet.files import PathLike, replacing, write_atomically
 from snugnet.optim.history import History, State, Trial
 from snugnet.optim.problem import Problem
 from snugnet.optim.result import Ending, Result, summarise
@@ -42,6 +42,10 @@ class _Unlocked:
 
     def release(self) -> None:
         pass
+
+
+def _storage(journal: Path) -> JournalStorage:
+    return JournalStorage(JournalFileBackend(str(journal), lock_obj=_Unlocked()))  # type: ignore[arg-type]
 
 
 class RunFolder:
@@ -91,15 +95,16 @@ class RunFolder:
             else:  # nothing has been learnt yet, so a corrected search may take the folder
                 self._journal.unlink(missing_ok=True)
             self._save({"format": FORMAT, **asked, "ending": asdict(Ending())})
-            self._distributions = {name: distribution_of(v) for name, v in problem.space.variables.items()}
-            directions = [
-                StudyDirection.MINIMIZE if o.sign > 0 else StudyDirection.MAXIMIZE for o in problem.objectives
-            ]
-            with quiet_optuna():
-                self._study = optuna.create_study(
-                    storage=self._storage(), study_name=STUDY, directions=directions, load_if_exists=True
-                )
+            self._open_study(problem, self._journal)
             yield
+
+    def _open_study(self, problem: Problem, journal: Path) -> None:
+        self._distributions = {name: distribution_of(v) for name, v in problem.space.variables.items()}
+        directions = [StudyDirection.MINIMIZE if o.sign > 0 else StudyDirection.MAXIMIZE for o in problem.objectives]
+        with quiet_optuna():
+            self._study = optuna.create_study(
+                storage=_storage(journal), study_name=STUDY, directions=directions, load_if_exists=True
+            )
 
     def _save(self, manifest: dict[str, Any]) -> None:
         write_atomically(self._manifest, json.dumps(manifest, indent=1).encode())
@@ -116,14 +121,11 @@ class RunFolder:
             with self._journal.open("r+b") as file:
                 file.truncate(file.read().rfind(b"\n") + 1)
 
-    def _storage(self) -> JournalStorage:
-        return JournalStorage(JournalFileBackend(str(self._journal), lock_obj=_Unlocked()))  # type: ignore[arg-type]
-
     def _stored(self) -> list[dict[str, Any]]:
         if not self._journal.exists():
             return []
         with self._reading(self._journal), quiet_optuna():
-            storage = self._storage()
+            storage = _storage(self._journal)
             trials = [t for s in storage.get_all_studies() for t in storage.get_all_trials(s._study_id, False)]
             return [trial.user_attrs for trial in trials]
 
@@ -171,6 +173,14 @@ class RunFolder:
             constraints=excesses or None,
         )
         self._study.add_trial(frozen)
+
+    def rewrite(self, history: History) -> None:
+        """Replace the stored trials by those of the history, all at once."""
+        with replacing(self._journal) as partial:
+            self._open_study(history.problem, partial)
+            for trial in history.trials:
+                self.append(history, trial)
+        self._open_study(history.problem, self._journal)
 
     def end(self, ending: Ending) -> None:
         self._save(self.manifest() | {"ending": asdict(ending)})

@@ -4,9 +4,10 @@ import logging
 import os
 import queue
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from typing import Any
 
+from snugnet.errors import SnugnetError
 from snugnet.machine import cores
 from snugnet.optim.evaluation import Evaluation
 
@@ -32,6 +33,10 @@ class Workers:
             return max(sum(client.nthreads().values()), 1)
         return int(getattr(self._executor, "_max_workers", cores())) if self._executor else 1
 
+    @property
+    def are_processes(self) -> bool:
+        return not isinstance(self._executor, ThreadPoolExecutor) and bool(self._executor or self._count)
+
     def submit(self, number: int, job: Job) -> None:
         if self._executor:
             try:
@@ -40,6 +45,8 @@ class Workers:
                 logger.warning("A worker died and broke the executor. The search goes on in new local processes.")
                 self._count, self._executor = self.count, None
                 return self.submit(number, job)
+            except TypeError as error:  # Dask pickles at once
+                raise SnugnetError(f"evaluate cannot be sent to the workers: {error.__cause__ or error}") from error
         elif self._count is None:
             future = Future()
             future.set_result(job())

@@ -39,9 +39,11 @@ def develop(
 def interpolate(exposure: Exposure, model: PathLike | Model, threads: int | None) -> Array:
     """Undeveloped: the sensor's own colours, units and orientation."""
     levels = exposure.levels
+    # A float's estimated white may be that of one hot sample, which `demosaic` would see past.
+    is_guess = exposure.is_white_estimated and exposure.mosaic.dtype.kind == "f"
     about: dict[str, Any] = {
         "black": levels.black,
-        "white": exposure.white,
+        "white": None if is_guess else exposure.white,
         "gains": levels.gains,
         "linear": levels.linear,
     }

@@ -8,7 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from snugnet.bayer.demosaic import check_mosaic, extremes
-from snugnet.bayer.levels import Levels, check_level, grey_world, resolve_levels
+from snugnet.bayer.levels import (
+    CLIPPED,
+    Levels,
+    check_level,
+    colours_of,
+    gains_for_grey,
+    power_of_two_above,
+    resolve_levels,
+    survey,
+)
 from snugnet.bayer.patterns import Array, check_pattern, sites
 from snugnet.errors import SnugnetError
 from snugnet.raw import arrays
@@ -28,6 +37,7 @@ FITS_SUFFIXES = {".fits", ".fit", ".fts", ".fz"}
 ARRAY_SUFFIXES = {".tif", ".tiff", ".png", ".pgm", ".npy"}
 DUMP_SUFFIXES = {".raw", ".bin", ".raw8", ".raw10", ".raw12", ".raw14", ".raw16", ".bayer"}
 LARGEST_GAIN = 8.0
+BALANCED_CELLS = 2**15  # that an estimated white balance looks at
 
 
 def _camera(path: Path, _: Options) -> Iterator[Frame]:
@@ -57,6 +67,7 @@ class Exposure:
     pattern: str
     levels: Levels
     frame: Frame
+    is_white_estimated: bool = False
 
     @property
     def white(self) -> float:
@@ -138,15 +149,23 @@ def _settle(frame: Frame, options: Options) -> tuple[Exposure, list[str]]:
         estimates.append("8-bit samples are taken as gamma-encoded (--linear if they are not)")
     is_float, bounds = mosaic.dtype.kind == "f", extremes(mosaic, white)
     bounds = bounds[0], max(bounds[1], frame.peak or bounds[1])
-    if white is None and is_float and bounds[1] < 2:
-        white = 1.0
-    # A stated white stays, even if a float's highlights lie above it.
-    levels = resolve_levels(mosaic, pattern, black, white, gains, linear, (black, black) if white else bounds)
-    if white is None and mosaic.dtype != np.uint8:
+    is_white_estimated = white is None and not (is_float and bounds[1] < 2)
+    if white is None and is_float:  # a picture's white holds all of its samples
+        reach = max(bounds[1] - black, black - bounds[0])
+        white = black + (power_of_two_above(reach) or 1) if is_white_estimated else 1.0
+    levels = resolve_levels(mosaic, pattern, black, white, (1, 1, 1) if gains is None else gains, linear, bounds)
+    if is_white_estimated and mosaic.dtype != np.uint8:
         estimates.append(f"white level estimated as {black + levels.span:g} (set it with --white or --bits)")
     if gains is None and levels.linear:
-        gains = grey_world(mosaic, pattern, black, LARGEST_GAIN, clipped=black + 0.98 * levels.span)
-        levels = Levels(levels.black, levels.span, levels.ceiling, gains, linear=True)
-        estimates.append("white balance estimated as {:.3g},{:.3g},{:.3g} (set it with --gains)".format(*gains))
+        levels = replace(levels, gains=_grey_world(mosaic, pattern, levels))
+        estimates.append("white balance estimated as {:.3g},{:.3g},{:.3g} (set it with --gains)".format(*levels.gains))
     frame.mosaic = mosaic
-    return Exposure(mosaic, pattern, levels, frame), estimates
+    return Exposure(mosaic, pattern, levels, frame, is_white_estimated), estimates
+
+
+def _grey_world(mosaic: Array, pattern: str, levels: Levels) -> tuple[float, float, float]:
+    """Gains that make the mean of the cells that are not clipped grey."""
+    cells = survey(mosaic, pattern, levels.black, BALANCED_CELLS)
+    total = colours_of(cells[:, cells.max(0) < CLIPPED * levels.span]).sum(1)
+    red, green, blue = gains_for_grey(total, LARGEST_GAIN).tolist()
+    return red, green, blue

@@ -66,7 +66,7 @@ class CommandTask:
     timeout: float
 
     @classmethod
-    def for_space(cls, template: str, space: dict[str, Variable], timeout: float) -> "CommandTask":
+    def for_space(cls, template: str, space: dict[str, Variable], timeout: float) -> CommandTask:
         program = Program(template, [*space, *BUILT_IN])
         if unused := [
             name for name, variable in space.items() if variable.size > 1 and name not in program.placeholders

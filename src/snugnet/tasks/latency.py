@@ -13,6 +13,7 @@ from scipy.optimize import nnls
 
 from snugnet.errors import SnugnetError
 from snugnet.files import write_atomically
+from snugnet.machine import processor
 from snugnet.optim.space import Config, is_number
 from snugnet.tasks.programs import Program
 
@@ -46,12 +47,20 @@ class Timer(ABC):
         """One run on the engine that would run the network here."""
 
     @abstractmethod
+    def engine(self) -> str:
+        """Names the code that `call` runs."""
+
+    @abstractmethod
     def features(self, config: Config) -> list[float]:
         """Sizes of which the time is nearly a weighted sum."""
 
     @abstractmethod
     def probes(self) -> list[Config]:
         """Networks that differ enough for a first fit."""
+
+    def identity(self) -> str:
+        """What its times depend on here. A board's times depend on nothing here."""
+        return "" if self.command else f"{self.engine()} with {processor()}"
 
     def __call__(self, config: Config) -> float:
         if not self.command:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import safetensors.torch
 import torch
@@ -16,7 +16,6 @@ from snugnet.files import write_atomically
 CHECKPOINT_SECONDS = 30
 WARMUP_STEPS = 50
 Schedule = Literal["linear", "cosine", "fixed"]
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def best_device() -> torch.device:
@@ -39,13 +38,13 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=prefers_bfloat16(device), cache_enabled=False)
 
 
-def placed(network: Network) -> Network:
+def placed[Network: nn.Module](network: Network) -> Network:
     """On the best device, in the layout in which convolutions are fastest."""
     network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network
 
 
-def seeded(seed: int, build: Callable[[], Network]) -> Network:
+def seeded[Network: nn.Module](seed: int, build: Callable[[], Network]) -> Network:
     """A new network that depends on the seed alone, and leaves the caller's random numbers as they were."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

@@ -3,8 +3,12 @@
 #define SNUGNET_H
 
 #include <math.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -25,37 +29,29 @@ typedef struct {
     snugnet_encoding encoding; /* by default uint8 is gamma-encoded, and the rest linear */
     double black, white;       /* by default white is estimated */
     double gains[3];           /* the white balance, R, G, B; by default estimated for linear data */
-    int threads;               /* by default one for each core */
+    int threads;               /* by default one for each core that the process may use */
 } snugnet_mosaic;
 
 /* Fills `rgb` with height x width x 3 values, in the mosaic's type and units. Returns SNUGNET_OK or
    why not. Several threads may call it at once. */
 static inline int snugnet_demosaic(const snugnet_mosaic *mosaic, void *rgb);
 
-/* The rest is private. It follows snugnet/bayer/levels.py. */
+/* The rest is private. */
 
-typedef struct { /* halide_buffer_t */
-    uint64_t device;
-    const void *device_interface, *host;
-    uint64_t flags;
-    uint8_t code, bits;
-    uint16_t lanes;
-    int32_t dimensions;
-    const int32_t *dim;
-    void *padding;
-} snugnet_buffer_;
+typedef struct { /* `Arguments` in snugnet/bayer/kernel/interface.py */
+    const void *weights, *factors, *mosaic;
+    void *rgb;
+    int64_t mosaic_stride, rgb_stride, width, height, phase_x, phase_y, left, top, right, bottom;
+    float black, scales[3], ceiling, reach;
+} snugnet_arguments_;
 
-typedef int snugnet_kernel_(const snugnet_buffer_ *, const snugnet_buffer_ *, const snugnet_buffer_ *);
+typedef void snugnet_kernel_(const snugnet_arguments_ *, void *workspace);
 snugnet_kernel_ snugnet_uint8_gamma, snugnet_uint8_linear, snugnet_uint16_gamma, snugnet_uint16_linear,
     snugnet_float32_gamma, snugnet_float32_linear;
-int halide_do_par_for(void *, int (*)(void *, int, uint8_t *), int, int, uint8_t *);
-int halide_host_cpu_count(void);
+extern const char snugnet_weights[], snugnet_factors[];
+extern const int64_t snugnet_workspace_bytes;
 
-typedef struct {
-    snugnet_mosaic mosaic;
-    float levels[8];
-    char *rgb;
-} snugnet_job_;
+/* Levels. This follows snugnet/bayer/levels.py, which gives the reasons. */
 
 static inline double snugnet_sample_(const snugnet_mosaic *m, int x, int y) {
     size_t at = (size_t)y * m->stride + x;
@@ -63,24 +59,68 @@ static inline double snugnet_sample_(const snugnet_mosaic *m, int x, int y) {
     return m->type == SNUGNET_UINT16 ? ((const uint16_t *)m->samples)[at] : ((const uint8_t *)m->samples)[at];
 }
 
-static inline void snugnet_grey_world_(snugnet_mosaic *m) {
-    int step = 2 * (int)fmax(sqrt((double)m->width * m->height / 4 / 32768), 1);
-    double sums[3] = {0, 0, 0};
-    for (int y = 0; y + 1 < m->height; y += step)
-        for (int x = 0; x + 1 < m->width; x += step)
-            for (int i = 0; i < 4; i++) {
-                int site = i ^ (int)m->pattern;
-                sums[(site + 1) / 2] += snugnet_sample_(m, x + i % 2, y + i / 2) - m->black;
-            }
-    sums[1] /= 2;
-    if (sums[0] > 0 && sums[1] > 0 && sums[2] > 0)
-        for (int c = 0; c < 3; c++) m->gains[c] = fmin(fmax(sums[1] / sums[c], 0.25), 4);
+typedef struct {
+    int next;
+    double colours[3], lowest, highest; /* less black */
+} snugnet_cell_;
+
+/* Moves on to the next of an even sample of the cells. Returns 0 after the last, and then starts again. */
+static inline int snugnet_survey_(const snugnet_mosaic *m, snugnet_cell_ *cell) {
+    int stride = (int)fmax(sqrt((double)m->width * m->height / 4 / 4096), 1);
+    int across = (m->width / 2 + stride - 1) / stride;
+    int x = cell->next % across * stride * 2, y = cell->next / across * stride * 2;
+    if (y + 1 >= m->height) return cell->next = 0;
+    double samples[4];
+    cell->lowest = INFINITY, cell->highest = -INFINITY;
+    for (int i = 0; i < 4; i++) {
+        double sample = samples[i ^ (int)m->pattern] = snugnet_sample_(m, x + i % 2, y + i / 2) - m->black;
+        cell->lowest = sample < cell->lowest ? sample : cell->lowest;
+        cell->highest = sample > cell->highest ? sample : cell->highest;
+    }
+    cell->colours[0] = samples[0], cell->colours[1] = (samples[1] + samples[2]) / 2, cell->colours[2] = samples[3];
+    return ++cell->next;
 }
 
-static inline int snugnet_levels_(snugnet_mosaic *m, float *levels) {
+static inline void snugnet_estimate_gains_(const snugnet_mosaic *m, double span, double *gains) {
+    snugnet_cell_ cell = {0, {0, 0, 0}, 0, 0};
+    double peak = -INFINITY;
+    while (snugnet_survey_(m, &cell)) peak = fmax(peak, cell.highest);
+    double clipped = 0.98 * fmin(span, peak);
+    for (int pass = 0; pass < 4; pass++) {
+        double sums[3] = {0, 0, 0};
+        while (snugnet_survey_(m, &cell)) {
+            if (!(cell.lowest > 0 && cell.highest < clipped)) continue;
+            double red = cell.colours[0] * gains[0], green = cell.colours[1], blue = cell.colours[2] * gains[2];
+            double weight = fmin(fmin(red, green), blue) / fmax(fmax(red, green), blue);
+            for (int i = 0; i < 3; i++) weight *= weight;
+            for (int c = 0; c < 3; c++) sums[c] += weight * cell.colours[c];
+        }
+        int is_lit = sums[0] > 0 && sums[1] > 0 && sums[2] > 0;
+        for (int c = 0; c < 3; c++) gains[c] = is_lit ? fmin(fmax(sums[1] / sums[c], 0.25), 4) : 1;
+    }
+    for (int c = 0; c < 3; c++) gains[c] = exp2(rint(log2(gains[c]) * 16) / 16);
+}
+
+static inline double snugnet_float_span_(const snugnet_mosaic *m, double reach) {
+    enum { MIDDLE = 160, TOP = 2 * MIDDLE }; /* wider than the exponents of a float */
+    snugnet_cell_ cell = {0, {0, 0, 0}, 0, 0};
+    int counts[TOP + 5] = {0}, total = 0, stop = TOP;
+    while (snugnet_survey_(m, &cell)) {
+        double peak = fmax(cell.highest, -cell.lowest);
+        if (peak > 0) counts[(int)fmin(fmax(ceil(log2(peak)) + MIDDLE, 0), TOP)]++, total++;
+    }
+    if (!total) return reach > 0 ? exp2(ceil(log2(reach))) : 0;
+    for (int brighter = counts[stop]; brighter <= total / 100;) brighter += counts[--stop];
+    for (stop += 4; !counts[stop];) stop--;
+    return exp2(stop - MIDDLE);
+}
+
+static inline int snugnet_levels_(const snugnet_mosaic *m, snugnet_arguments_ *arguments) {
     int is_float = m->type == SNUGNET_FLOAT32;
-    double top = m->type == SNUGNET_UINT8 ? 255 : 65535, lowest = 0, highest = top;
-    if (is_float || (m->type == SNUGNET_UINT16 && m->white == 0)) {
+    double top = m->type == SNUGNET_UINT8 ? 255 : 65535, lowest = 0, highest = top, white = m->white;
+    if (!(fabs(m->black) <= 1e30 && fabs(white) <= 1e30) || (white != 0 && white <= m->black))
+        return SNUGNET_BAD_ARGUMENT;
+    if (is_float || (m->type == SNUGNET_UINT16 && white == 0)) {
         lowest = is_float ? INFINITY : 0, highest = -INFINITY;
         for (int y = 0; y < m->height; y++)
             for (int x = 0; x < m->width; x++) {
@@ -90,61 +130,118 @@ static inline int snugnet_levels_(snugnet_mosaic *m, float *levels) {
                 highest = sample > highest ? sample : highest;
             }
     }
-    if (m->white == 0)
-        m->white = is_float ? m->black : exp2(ceil(log2(fmax(fmax(highest, m->black + 1), 1) + 1))) - 1;
-    else if (!(m->white > m->black))
-        return SNUGNET_BAD_ARGUMENT;
-    double reach = fmax(highest - m->black, m->black - lowest), span = m->white - m->black;
-    span = fmax(is_float && reach > span ? exp2(ceil(log2(reach))) : fmax(span, reach / 16384), 1e-30);
-    if (m->gains[0] == 0 && m->gains[1] == 0 && m->gains[2] == 0) {
-        m->gains[0] = m->gains[1] = m->gains[2] = 1;
-        if (m->encoding == SNUGNET_LINEAR) snugnet_grey_world_(m);
+    double reach = fmax(highest - m->black, m->black - lowest);
+    if (!is_float && white == 0) white = exp2(ceil(log2(fmax(fmax(highest, m->black + 1), 1) + 1))) - 1;
+    double span = is_float && white == 0 ? snugnet_float_span_(m, reach) : white - m->black;
+    double gains[3] = {m->gains[0], m->gains[1], m->gains[2]};
+    if (gains[0] == 0 && gains[1] == 0 && gains[2] == 0) {
+        gains[0] = gains[1] = gains[2] = 1;
+        if (m->encoding == SNUGNET_LINEAR) snugnet_estimate_gains_(m, span, gains);
     }
-    double largest = fmax(fmax(m->gains[0], m->gains[1]), m->gains[2]);
+    double largest = fmax(fmax(gains[0], gains[1]), gains[2]);
     for (int c = 0; c < 3; c++) {
-        if (!(m->gains[c] > 0 && m->gains[c] / largest >= 1e-3)) return SNUGNET_BAD_ARGUMENT;
-        levels[1 + c] = (float)(m->gains[c] / largest / span);
-        levels[4 + c] = (float)(span * largest / m->gains[c]);
+        if (!(gains[c] > 0 && gains[c] / largest >= 1e-3)) return SNUGNET_BAD_ARGUMENT;
+        arguments->scales[c] = (float)(gains[c] / largest / fmax(span, 1e-30));
     }
-    levels[0] = (float)m->black;
-    levels[7] = (float)fmin(fmax(m->white, 0), top);
+    arguments->black = (float)m->black;
+    arguments->ceiling = (float)fmin(fmax(white, 0), top);
+    arguments->reach = (float)reach;
     return SNUGNET_OK;
 }
 
-static inline int snugnet_band_(void *context, int band, uint8_t *closure) {
-    static snugnet_kernel_ *const kernels[] = {snugnet_uint8_gamma,   snugnet_uint8_linear,
-                                               snugnet_uint16_gamma,  snugnet_uint16_linear,
-                                               snugnet_float32_gamma, snugnet_float32_linear};
-    const snugnet_job_ *job = (const snugnet_job_ *)closure;
-    const snugnet_mosaic *m = &job->mosaic;
-    int x = m->pattern % 2, y = m->pattern / 2, row = 3 * m->width;
-    int top = (int)((int64_t)m->height * band / m->threads), end = (int)((int64_t)m->height * (band + 1) / m->threads);
-    uint8_t code = m->type == SNUGNET_FLOAT32 ? 2 : 1, bits = (uint8_t)(8 << m->type);
-    const int32_t whole[] = {x, m->width, 1, 0, y, m->height, m->stride, 0}, table[] = {0, 8, 1, 0};
-    const int32_t part[] = {3 * x, row, 1, 0, y + top, end - top, row, 0};
-    const snugnet_buffer_ in = {0, NULL, m->samples, 0, code, bits, 1, 2, whole, NULL};
-    const snugnet_buffer_ levels = {0, NULL, job->levels, 0, 2, 32, 1, 1, table, NULL};
-    const snugnet_buffer_ out = {0, NULL, job->rgb + (size_t)top * row * (bits / 8), 0, code, bits, 1, 2, part, NULL};
-    (void)context;
-    return kernels[2 * m->type + (m->encoding == SNUGNET_LINEAR)](&in, &levels, &out);
+/* Threads. This follows snugnet/machine.py. */
+
+/* Under a name of its own, since <sched.h> declares it only with _GNU_SOURCE. */
+int snugnet_affinity_(int process, size_t size, unsigned char *mask) __asm__("sched_getaffinity");
+
+/* Reads up to two numbers from a file of a control group, and returns how many. */
+static inline int snugnet_numbers_(const char *group, const char *name, double *numbers) {
+    char path[1200];
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, name);
+    FILE *file = fopen(path, "r");
+    int count = file ? fscanf(file, "%lf %lf", numbers, numbers + 1) : 0;
+    if (file) fclose(file);
+    return count;
+}
+
+static inline int snugnet_cores_(void) {
+    unsigned char mask[1024] = {0};
+    char line[1100], group[1024] = "";
+    double cores = 0, quota[3];
+    if (snugnet_affinity_(0, sizeof mask, mask)) return 1;
+    for (size_t i = 0; i < sizeof mask; i++)
+        for (unsigned bits = mask[i]; bits; bits >>= 1) cores += bits & 1;
+    FILE *groups = fopen("/proc/self/cgroup", "r");
+    while (groups && fgets(line, sizeof line, groups) && sscanf(line, "0::%1023[^\n]", group) != 1) {}
+    if (groups) fclose(groups);
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        *end = 0;
+        if (snugnet_numbers_(group, "cpu.max", quota) == 2) cores = fmin(cores, ceil(quota[0] / quota[1]));
+    }
+    if (snugnet_numbers_("/cpu", "cpu.cfs_quota_us", quota) == 1 && quota[0] > 0 &&
+        snugnet_numbers_("/cpu", "cpu.cfs_period_us", quota + 1) == 1)
+        cores = fmin(cores, ceil(quota[0] / quota[1]));
+    return (int)fmax(cores, 1);
+}
+
+typedef struct {
+    snugnet_kernel_ *kernel;
+    snugnet_arguments_ arguments;
+    void *workspace;
+    pthread_t thread;
+    int has_thread;
+} snugnet_band_;
+
+static inline void *snugnet_fill_(void *which) {
+    snugnet_band_ *band = (snugnet_band_ *)which;
+    band->kernel(&band->arguments, band->workspace);
+    return NULL;
 }
 
 static inline int snugnet_demosaic(const snugnet_mosaic *mosaic, void *rgb) {
+    static snugnet_kernel_ *const kernels[] = {snugnet_uint8_gamma,   snugnet_uint8_linear,
+                                               snugnet_uint16_gamma,  snugnet_uint16_linear,
+                                               snugnet_float32_gamma, snugnet_float32_linear};
     if (!mosaic || !mosaic->samples || !rgb) return SNUGNET_BAD_ARGUMENT;
-    snugnet_job_ job = {*mosaic, {0}, (char *)rgb};
-    snugnet_mosaic *m = &job.mosaic;
-    if (m->stride == 0) m->stride = m->width;
-    if (m->width < 2 || m->height < 2 || m->stride < m->width || (double)m->stride * m->height > 6e8 ||
-        (unsigned)m->type > 2 || (unsigned)m->pattern > 3 || m->threads < 0)
+    snugnet_mosaic m = *mosaic;
+    if (m.stride == 0) m.stride = m.width;
+    if (m.width < 2 || m.height < 2 || m.stride < m.width || (double)m.stride * m.height > 6e8 ||
+        (unsigned)m.type > 2 || (unsigned)m.pattern > 3 || (unsigned)m.encoding > 2 || m.threads < 0)
         return SNUGNET_BAD_ARGUMENT;
-    if (m->encoding == SNUGNET_BY_TYPE) m->encoding = m->type == SNUGNET_UINT8 ? SNUGNET_GAMMA : SNUGNET_LINEAR;
-    int status = snugnet_levels_(m, job.levels);
+    if (m.encoding == SNUGNET_BY_TYPE) m.encoding = m.type == SNUGNET_UINT8 ? SNUGNET_GAMMA : SNUGNET_LINEAR;
+
+    snugnet_arguments_ whole;
+    memset(&whole, 0, sizeof whole);
+    int status = snugnet_levels_(&m, &whole);
     if (status) return status;
-    if (m->threads == 0) m->threads = halide_host_cpu_count();
-    if (m->threads > m->height / 16) m->threads = m->height / 16 + 1;
-    status = m->threads == 1 ? snugnet_band_(NULL, 0, (uint8_t *)&job)
-                             : halide_do_par_for(NULL, snugnet_band_, 0, m->threads, (uint8_t *)&job);
-    return status ? SNUGNET_OUT_OF_MEMORY : SNUGNET_OK;
+    whole.weights = snugnet_weights, whole.factors = snugnet_factors, whole.mosaic = m.samples;
+    whole.mosaic_stride = m.stride, whole.rgb_stride = 3 * (int64_t)m.width;
+    whole.width = whole.right = m.width, whole.height = m.height;
+    whole.phase_x = m.pattern % 2, whole.phase_y = m.pattern / 2;
+
+    int count = m.threads ? m.threads : snugnet_cores_();
+    if (count > m.height / 16) count = m.height / 16 + 1;
+    /* One allocation holds the bands, and then their workspaces, aligned to a cache line. */
+    size_t each = (size_t)snugnet_workspace_bytes;
+    snugnet_band_ *bands = (snugnet_band_ *)malloc(count * (sizeof *bands + each) + 64);
+    if (!bands) return SNUGNET_OUT_OF_MEMORY;
+    char *workspaces = (char *)(bands + count);
+    workspaces += -(uintptr_t)workspaces % 64;
+    for (int i = 0; i < count; i++) {
+        snugnet_band_ *band = bands + i;
+        band->kernel = kernels[2 * m.type + (m.encoding == SNUGNET_LINEAR)];
+        band->arguments = whole;
+        band->arguments.top = whole.height * i / count, band->arguments.bottom = whole.height * (i + 1) / count;
+        band->arguments.rgb = (char *)rgb + (band->arguments.top * whole.rgb_stride << m.type);
+        band->workspace = memset(workspaces + i * each, 0, each);
+        /* The caller fills the last band, and any that cannot have a thread. */
+        band->has_thread = i + 1 < count && !pthread_create(&band->thread, NULL, snugnet_fill_, band);
+        if (!band->has_thread) snugnet_fill_(band);
+    }
+    for (int i = 0; i < count; i++)
+        if (bands[i].has_thread) pthread_join(bands[i].thread, NULL);
+    free(bands);
+    return SNUGNET_OK;
 }
 
 #ifdef __cplusplus

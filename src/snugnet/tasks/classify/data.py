@@ -42,13 +42,13 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, chosen: Array) -> "Split":
+    def __getitem__(self, chosen: Array) -> Split:
         return Split(self.items[chosen], self.labels[chosen], self.order[chosen])
 
-    def sample(self, count: int) -> "Split":
+    def sample(self, count: int) -> Split:
         return self[self.order.argsort()[:count]]
 
-    def divide(self, share: float) -> tuple["Split", "Split"]:
+    def divide(self, share: float) -> tuple[Split, Split]:
         """The rest, and that share of every class. Each class keeps a picture in the rest."""
         share, taken = min(share, MAX_HELD_OUT / len(self)), np.zeros(len(self), bool)
         by_class = np.lexsort((self.order, self.labels))

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from snugnet.files import write_atomically
 from snugnet.optim.result import Result
+from snugnet.optim.run_folder import RunFolder
 from snugnet.optim.space import Config
 from snugnet.tasks.base import MODEL_FILE
 from snugnet.tasks.classify import scoring
 from snugnet.tasks.classify.baseline import LEAK
 from snugnet.tasks.classify.task import ClassifyTask
-from snugnet.tasks.comparison import Comparison
+from snugnet.tasks.comparison import WEIGHTS_NOTE, Comparison
 
 logger = logging.getLogger("snugnet")
 
@@ -32,7 +33,7 @@ def compare(run: Path, task: ClassifyTask, result: Result, start: Config, max_dr
     logger.info("Measuring test accuracy.")
     comparison, accuracy = scoring.compare(models, data, data.test), result.best.metrics["accuracy"]
     notes = [
-        f"The pick's weights are {result.best.folder / MODEL_FILE}.",
+        f"{WEIGHTS_NOTE}{result.best.folder.relative_to(RunFolder(run).path) / MODEL_FILE}.",
         max_drop is not None and scoring.doubt_about(max_drop, accuracy, len(data.validation)),
         task.halves_test and data.is_validation_cut and LEAK,
     ]

@@ -56,15 +56,15 @@ class Shape:
             raise SnugnetError(f"{self} is not a ResNet that snugnet builds ({limits}).")
 
     @classmethod
-    def named(cls, baseline: str, stem: str, resolution: int, classes: int) -> "Shape":
+    def named(cls, baseline: str, stem: str, resolution: int, classes: int) -> Shape:
         return cls(*BASELINES[baseline], WIDTHS, stem, resolution, classes)
 
     @classmethod
-    def from_description(cls, about: dict[str, Any]) -> "Shape":
+    def from_description(cls, about: dict[str, Any]) -> Shape:
         sizes: dict[str, Any] = {name: tuple(about[name]) for name in ("blocks", "widths", "inner") if name in about}
         return cls(**about | sizes)
 
-    def scaled(self, config: Config) -> "Shape":
+    def scaled(self, config: Config) -> Shape:
         """Every stage alike, as in the paper."""
         blocks = list(self.blocks)
         for _ in range(sum(blocks) - max(int(config["depth"] * sum(blocks) + 0.5), len(blocks))):
@@ -73,7 +73,7 @@ class Shape:
         widths = tuple(round_channels(width * config["width"]) for width in self.widths)
         return replace(self, blocks=tuple(blocks), widths=widths, resolution=config["resolution"], inner=())
 
-    def keeping(self, blocks: Sequence[Sequence[int]]) -> "Shape":
+    def keeping(self, blocks: Sequence[Sequence[int]]) -> Shape:
         """With only these blocks of each stage."""
         places = [sum(self.blocks[:stage]) + index for stage, kept in enumerate(blocks) for index in kept]
         inner = tuple(self.inner[place] for place in places) if self.inner else ()

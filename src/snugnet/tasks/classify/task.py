@@ -103,7 +103,7 @@ class ClassifyTask(Task):
         return {"task": "classify", **settings, "pictures": self.dataset.fingerprint(), "baseline weights": weights}
 
     @classmethod
-    def from_run(cls, run: Path, about: dict[str, Any]) -> "ClassifyTask":
+    def from_run(cls, run: Path, about: dict[str, Any]) -> ClassifyTask:
         baseline = {} if about["from_scratch"] else read_baseline(run)
         settings = {name: about[name] for name in ("data", "steps", "from_scratch", "halves_test")}
         task = cls(**settings, **baseline, shape=Shape.from_description(about["shape"]), priced=tuple(about["priced"]))
@@ -157,7 +157,7 @@ def _scaling(task: ClassifyTask) -> Scaling:
 
 
 @functools.lru_cache(maxsize=1)
-def _teacher(task: ClassifyTask) -> "Teacher":
+def _teacher(task: ClassifyTask) -> Teacher:
     from snugnet.tasks.classify import batches, teacher, weights
 
     assert task.ranking

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from snugnet import onnx_runtime
 from snugnet.errors import needs_extra
 from snugnet.machine import cores
-from snugnet.onnx_runtime import open_session
 from snugnet.optim.space import Config
 from snugnet.tasks.classify.shape import Shape, cost
 from snugnet.tasks.latency import Timer
@@ -16,7 +16,7 @@ from snugnet.tasks.latency import Timer
 
 def one_picture(graph: bytes, side: int) -> Callable[[], object]:
     feed = {"pictures": np.random.default_rng(0).random((1, 3, side, side), np.float32)}
-    return functools.partial(open_session(graph, cores()).run, None, feed)
+    return functools.partial(onnx_runtime.open_session(graph, cores()).run, None, feed)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,9 @@ class ClassifyTimer(Timer):
 
     def call(self, config: Config) -> Callable[[], object]:
         return one_picture(self.onnx(config), config["resolution"])
+
+    def engine(self) -> str:
+        return onnx_runtime.identity()
 
     def features(self, config: Config) -> list[float]:
         shape = self.scaled(config)

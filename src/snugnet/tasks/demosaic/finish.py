@@ -63,7 +63,7 @@ def compare(
     names = [folder.name for folder in tests]
     columns = {f"test {folder if names.count(folder.name) > 1 else folder.name}": folder for folder in tests}
     measured_on = {column: fingerprint(folder) for column, folder in columns.items()}
-    measured_on["latency"] = " ".join(sorted({repr(timer) for _, timer in networks.values()}))
+    measured_on["latency"] = " ".join(sorted({repr(timer) + timer.identity() for _, timer in networks.values()}))
     before = Comparison.of(run)
     kept = {column for column, source in measured_on.items() if before.measured_on.get(column) == source}
     rows = {

@@ -18,6 +18,7 @@ from snugnet.bayer.paper import PaperArchitecture
 from snugnet.bayer.patterns import Array, sample
 from snugnet.bayer.protocols import bilinear
 from snugnet.errors import needs_extra
+from snugnet.onnx_runtime import runtime
 from snugnet.optim.evaluation import current_trial
 from snugnet.optim.problem import Metrics
 from snugnet.optim.space import Choice, Config, Float, Int, Variable
@@ -152,6 +153,7 @@ class PaperTask(DemosaicTask):
 
         from snugnet.tasks.demosaic import paper_recipe
 
+        runtime()  # it scores the network, so its absence must not wait for the end of training
         options["schedule"] = config.get("schedule", "fixed")
         model = paper_recipe.train(self.architecture(config), self.load(steps), steps, seed, **options).to_model()
         return model, functools.partial(demosaic, pattern="RGGB", model=model, threads=torch.get_num_threads())

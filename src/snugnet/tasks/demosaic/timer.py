@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from snugnet import onnx_runtime
+from snugnet.bayer import kernel
 from snugnet.bayer.demosaic import check_size, demosaic
 from snugnet.bayer.model import Model
 from snugnet.optim.space import Config
@@ -40,6 +42,9 @@ class DemosaicTimer(Timer):
         frame = np.random.default_rng(0).integers(2**14, size=(self.height, self.width), dtype=np.uint16)
         model = self._untrained(config)
         return functools.partial(demosaic, frame, "RGGB", model=model, white=2**14 - 1, gains=(2, 1, 1.5))
+
+    def engine(self) -> str:
+        return kernel.identity() if kernel.runs(self.task.family) else onnx_runtime.identity()
 
     def features(self, config: Config) -> list[float]:
         architecture = self.task.architecture(config)
