@@ -7,22 +7,30 @@ README's pictures.
 """
 
 import argparse
+import ctypes
 import functools
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import frames
-import halide as hl
 import matplotlib.pyplot as plt
 import numpy as np
 import records
 from demosaicers import DEMOSAICERS, MODELS
+from llvmlite import binding, ir
 
 import snugnet
 from snugnet.bayer import metrics, protocols
 from snugnet.bayer.crops import WorstCrops
+from snugnet.bayer.kernel.code import I16, I32, Code, Variable
+from snugnet.bayer.kernel.compiler import object_code
+from snugnet.bayer.kernel.instructions import instructions_for
+from snugnet.bayer.kernel.runtime import link
+from snugnet.bayer.kernel.targets import host_target
 from snugnet.bayer.patterns import sample
 from snugnet.bayer.scenes import scene
 from snugnet.raw.pictures import find_pictures, read_picture
@@ -73,20 +81,21 @@ def speed(size, threads):
 
 def peak_macs():
     """One core's int16 multiply-adds a second, in a loop that does nothing else."""
-    lanes, depth, rows = hl.get_host_target().natural_vector_size(hl.Int(32)), 96, 200_000
-    x, channel, y, block = map(hl.Var, ("x", "channel", "y", "block"))
-    values, weights = (hl.ImageParam(hl.Int(16), 1) for _ in range(2))
-    pair, sums, kept = hl.RDom([(0, 2), (0, depth)]), hl.Func(), hl.Func()
-    weight = weights[(pair.y + y % 2) * 8 + 2 * channel + pair.x]
-    sums[x, channel, y] += hl.i32(values[pair.y * 4 * lanes + 2 * x + pair.x]) * hl.i32(weight)
-    kept[x, channel, y] = sums[x, channel, y]
-    kept.bound(x, 0, 2 * lanes).bound(channel, 0, 4).vectorize(x).unroll(channel)
-    sums.compute_at(kept, y).store_in(hl.MemoryType.Register).vectorize(x, lanes).unroll(x).unroll(channel)
-    update = sums.update().split(x, block, x, lanes).reorder(pair.x, x, block, channel, pair.y)
-    update.atomic().vectorize(pair.x).vectorize(x).unroll(block).unroll(channel).unroll(pair.y, 4)
-    ones, output = np.ones(2**14, np.int16), np.zeros((rows, 4, 2 * lanes), np.int32)
-    run = functools.partial(kept.compile_to_callable([values, weights]), ones, ones, output)
-    return output.size * 2 * depth / frames.median_seconds({"peak": run}, 9)["peak"]
+    target, module, count, rounds = host_target(), ir.Module(), 12, 5_000_000
+    with Code(module, "peak", [I32], 0, public=True) as code:
+        (words,), lanes = code.pointers, target.lanes
+        sums = [Variable((words + index).load(lanes)) for index in range(count)]
+        for turn in code.loop(0, rounds):
+            operands = [(words + (turn & 1) * lanes + 2 * lanes * index).load(lanes).view(I16) for index in range(2)]
+            for index, total in enumerate(sums):
+                weight = (words + (turn & 1) + index // 2).load()
+                total.value = instructions_for(target).dot(total.value, operands[index % 2], weight)
+        for index, total in enumerate(sums):
+            (words + index * lanes).store(total.value)
+    peak = link(object_code(module, target, binding.get_process_triple()), "peak", ctypes.c_void_p)
+    memory = np.ones((count + 1) * lanes, np.int32)
+    run = functools.partial(peak, memory.ctypes.data + -memory.ctypes.data % (4 * lanes))
+    return rounds * count * 2 * lanes / frames.median_seconds({"peak": run}, 9)["peak"]
 
 
 def machine(model):
@@ -98,9 +107,9 @@ def machine(model):
         for name, array in inputs.items()
     }
     rates = {name: mosaic.size / 1e6 / seconds for name, seconds in frames.median_seconds(calls, 7).items()}
-    multiplied = rates["uint16"] * 1e6 * loaded.params / 4 * 2 / 3  # Winograd saves a third
+    multiplied = rates["uint16"] * 1e6 * loaded.params / 4 * 16 / 36  # Winograd's share
 
-    def python(side):
+    def python(side, **environment):
         program = (
             f"import numpy, snugnet; frame = numpy.full(({side}, {side}), 600, 'u2');"
             f"rgb = snugnet.demosaic(frame, 'RGGB', model='{model}');"
@@ -108,8 +117,12 @@ def machine(model):
             "print((peak * 1024 - frame.nbytes - rgb.nbytes) / 1e6)"
         )
         began = time.perf_counter()
-        extra = float(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
+        extra = float(subprocess.check_output([sys.executable, "-c", program], env=os.environ | environment))
         return time.perf_counter() - began, extra
+
+    def with_empty_cache():
+        with tempfile.TemporaryDirectory() as cache:
+            return python(256, SNUGNET_CACHE=cache)[0]
 
     peak = peak_macs()
     return {
@@ -117,7 +130,8 @@ def machine(model):
         "peak GMAC/s": peak / 1e9,
         "% of peak": 100 * multiplied / peak,
         "MB beyond input and output at 100 MP": python(10_000)[1],
-        "s to a new process's first frame": np.median([python(256)[0] for _ in range(5)]),
+        "s to a new process's first frame": np.median([python(256)[0] for _ in range(9)]),
+        "the same, if it must compile": np.median([with_empty_cache() for _ in range(3)]),
     }
 
 

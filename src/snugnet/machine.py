@@ -5,7 +5,6 @@ import functools
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CONTROL_GROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -52,5 +51,7 @@ def in_parallel[Item, Made](
     threads = min(threads or cores(), len(items))
     if threads <= 1:
         return list(map(function, items))
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, beside a first small frame
+
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))

@@ -61,12 +61,12 @@ def estimate_gains(cells: Array, span: float) -> Array:
     It is the grey-world estimate, reweighted in rounds: a cell counts by (min / max)^8 of its balanced colours.
     """
     peaks = cells.max(0)
-    colours = colours_of(cells[:, (cells.min(0) > 0) & (peaks < CLIPPED * min(span, peaks.max()))])
+    colours = colours_of(cells.compress((cells.min(0) > 0) & (peaks < CLIPPED * min(span, peaks.max())), axis=1))
     gains = np.ones(3)
     for _ in range(GREY_ROUNDS):
         balanced = colours * gains[:, None]
         weights = np.square(np.square(np.square(balanced.min(0) / balanced.max(0))))
-        gains = gains_for_grey((colours * weights).sum(1), LARGEST_ESTIMATED_GAIN)
+        gains = gains_for_grey(np.einsum("ci,i", colours, weights), LARGEST_ESTIMATED_GAIN)
     return np.exp2(np.round(np.log2(gains) * GAIN_STEPS) / GAIN_STEPS)
 
 

@@ -166,6 +166,6 @@ def _settle(frame: Frame, options: Options) -> tuple[Exposure, list[str]]:
 def _grey_world(mosaic: Array, pattern: str, levels: Levels) -> tuple[float, float, float]:
     """Gains that make the mean of the cells that are not clipped grey."""
     cells = survey(mosaic, pattern, levels.black, BALANCED_CELLS)
-    total = colours_of(cells[:, cells.max(0) < CLIPPED * levels.span]).sum(1)
+    total = colours_of(cells.compress(cells.max(0) < CLIPPED * levels.span, axis=1)).sum(1)
     red, green, blue = gains_for_grey(total, LARGEST_GAIN).tolist()
     return red, green, blue

@@ -10,12 +10,13 @@ import functools
 import itertools
 import math
 
+from snugnet.bayer.curves import expand
 from snugnet.bayer.kernel.code import F32, I8, I64, POINTER, Code, Index, Pointer, Value, Variable
 from snugnet.bayer.kernel.interface import Arguments
 from snugnet.bayer.kernel.job import Job
 from snugnet.bayer.kernel.plan import PATCH, Plan
 
-HEADROOM = 1.25  # of white; a little under fixed_point.LIMIT / ONE
+HEADROOM = 1.25  # of white, as the network sees it; a little under fixed_point.LIMIT / ONE
 DIMMING = 16  # so that the brightest sample near a pixel keeps at least 9 bits
 NEAR = 2  # pixels, to the next sample of the same colour
 LANES = 8
@@ -24,7 +25,7 @@ HEIGHT, WIDTH = PATCH
 
 def redo_highlights(code: Code, job: Job, plan: Plan, workspace: Pointer, demosaic: str) -> None:
     """`demosaic` names the function that has just filled the job's pixels."""
-    headroom = HEADROOM / functools.reduce(Value.max, map(job.scale, range(3)))
+    headroom = (expand(HEADROOM) if job.linear else HEADROOM) / functools.reduce(Value.max, map(job.scale, range(3)))
     with code.when(job.reach > headroom):
         for top in code.loop(job.top, job.bottom, HEIGHT):
             for left in code.loop(job.left, job.right, WIDTH):

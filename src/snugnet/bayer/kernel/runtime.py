@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import hashlib
-import logging
 import threading
 from pathlib import Path
 from typing import Any
@@ -52,6 +51,8 @@ def _object_code(architecture: Architecture, variant: Variant, target: Target) -
         if stored[:CHECKSUM_BYTES] == hashlib.sha256(key + stored[CHECKSUM_BYTES:]).digest():
             return stored[CHECKSUM_BYTES:]
 
+    import logging
+
     from snugnet.bayer.kernel.compiler import object_code
     from snugnet.bayer.kernel.program import Program
 
@@ -62,20 +63,25 @@ def _object_code(architecture: Architecture, variant: Variant, target: Target) -
     return code
 
 
-@functools.cache
-def _load(architecture: Architecture, variant: Variant, target: Target) -> tuple[Any, int]:
-    """The function, and the bytes of workspace that it needs."""
+def link(code: bytes, name: str, *argument_types: Any) -> Any:
+    """A function of an object file, ready to call."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
     # LLVM's own memory manager can place code and constants too far apart to link, and then aborts the process.
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(architecture, variant, target)))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, ctypes.POINTER(Arguments), ctypes.c_void_p)
-    function: Any = signature(engine.get_function_address(variant.name))
+    function: Any = ctypes.CFUNCTYPE(None, *argument_types)(engine.get_function_address(name))
     function.engine = engine  # it owns the code
-    return function, Plan(architecture).workspace_bytes
+    return function
+
+
+@functools.cache
+def _load(architecture: Architecture, variant: Variant, target: Target) -> tuple[Any, int]:
+    """The function, and the bytes of workspace that it needs."""
+    code = _object_code(architecture, variant, target)
+    return link(code, variant.name, ctypes.POINTER(Arguments), ctypes.c_void_p), Plan(architecture).workspace_bytes
 
 
 class Kernel:
