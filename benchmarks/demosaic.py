@@ -111,14 +111,16 @@ def machine(model):
 
     def python(side, **environment):
         program = (
-            f"import numpy, snugnet; frame = numpy.full(({side}, {side}), 600, 'u2');"
+            f"import time, numpy, snugnet; frame = numpy.full(({side}, {side}), 600, 'u2');"
             f"rgb = snugnet.demosaic(frame, 'RGGB', model='{model}');"
+            "returned = time.time();"
             "peak = next(int(line.split()[1]) for line in open('/proc/self/status') if 'VmHWM' in line);"
-            "print((peak * 1024 - frame.nbytes - rgb.nbytes) / 1e6)"
+            "print(returned, (peak * 1024 - frame.nbytes - rgb.nbytes) / 1e6)"
         )
-        began = time.perf_counter()
-        extra = float(subprocess.check_output([sys.executable, "-c", program], env=os.environ | environment))
-        return time.perf_counter() - began, extra
+        began = time.time()
+        printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | environment)
+        returned, extra = map(float, printed.split())
+        return returned - began, extra
 
     def with_empty_cache():
         with tempfile.TemporaryDirectory() as cache:

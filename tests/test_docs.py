@@ -17,7 +17,7 @@ from snugnet.tasks.classify.resnet import ResNet
 from snugnet.tasks.demosaic import data, task
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The last of two options counts, so these shorten any example.
 SHORTER = {
     "search demosaic": "--steps 1 --budget 1 --size 64x64 --max-macs 4000",

@@ -1,3 +1,4 @@
+import ctypes
 import functools
 import os
 import platform
@@ -17,10 +18,12 @@ import snugnet
 from snugnet import SnugnetError, machine
 from snugnet.bayer import kernel
 from snugnet.bayer.architecture import Architecture
-from snugnet.bayer.kernel import fixed_point, highlights
-from snugnet.bayer.kernel.interface import VARIANTS
+from snugnet.bayer.kernel import fixed_point, highlights, runtime
+from snugnet.bayer.kernel.compiler import object_code
+from snugnet.bayer.kernel.interface import VARIANTS, Arguments
 from snugnet.bayer.kernel.plan import CACHE_LINE, Plan, convolutions
-from snugnet.bayer.kernel.targets import TARGETS, supported
+from snugnet.bayer.kernel.program import Program
+from snugnet.bayer.kernel.targets import TARGETS, host_processor, host_target, supported
 from snugnet.bayer.model import Model
 from snugnet.bayer.patterns import OFFSETS, sample
 from snugnet.bayer.scenes import scene
@@ -163,10 +166,30 @@ def test_instructions_that_the_processor_lacks_are_refused(monkeypatch):
             snugnet.demosaic(np.zeros((4, 4), np.uint8), "RGGB")
 
 
-def test_onnx_runtime_serves_on_windows(monkeypatch):
+def test_the_code_for_windows_is_elf_that_a_windows_caller_can_run(tmp_path, monkeypatch):
+    if host_processor() != "x86_64" or sys.platform != "linux" or not shutil.which("cc"):
+        pytest.skip("needs a C compiler on Linux on x86-64")
+    model, mosaic = snugnet.load_model("fast"), sample(PICTURE).astype(np.float32)
+    expected = snugnet.demosaic(mosaic, "RGGB", model=model, white=100)  # highlights have the largest stack frame
+    program = Program(model.edge, host_target(), VARIANTS[-1:])
+    (tmp_path / "kernel.o").write_bytes(object_code(program.module, host_target(), "x86_64-pc-windows-msvc"))
+    name = VARIANTS[-1].name
+    caller = f"__attribute__((ms_abi)) void {name}(void *, void *); void call(void *a, void *b) {{ {name}(a, b); }}"
+    (tmp_path / "caller.c").write_text(caller)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-Wl,-z,defs", "caller.c", "kernel.o", "-o", "k.so"], cwd=tmp_path, check=True
+    )
+    call = ctypes.CDLL(tmp_path / "k.so").call
+    call.argtypes = ctypes.POINTER(Arguments), ctypes.c_void_p
+    monkeypatch.setattr(runtime, "_load", lambda *_: (call, Plan(model.edge).workspace_bytes))
+    np.testing.assert_array_equal(snugnet.demosaic(mosaic, "RGGB", model=model, white=100), expected)
+
+
+def test_onnx_runtime_serves_on_windows_on_arm(monkeypatch):
     mosaic = sample(PICTURE[:, :64])
     expected = float_network(mosaic, "RGGB")
     monkeypatch.setattr(kernel, "Kernel", pytest.fail)
+    monkeypatch.setattr(kernel, "host_processor", lambda: "aarch64")
     monkeypatch.setattr(sys, "platform", "win32")
     np.testing.assert_array_equal(snugnet.demosaic(mosaic, "RGGB"), expected)
 

@@ -1,4 +1,4 @@
-"""Running a model on ONNX Runtime, in tiles: the paper's networks, and any network on Windows."""
+"""Running a model on ONNX Runtime, in tiles: the paper's networks, and any network on Windows on Arm."""
 
 import functools
 from typing import Any

@@ -11,13 +11,14 @@ Only `runtime` is imported here: a process that finds its kernel in the cache bu
 import sys
 
 from snugnet.bayer.kernel.runtime import Kernel, identity
+from snugnet.bayer.kernel.targets import host_processor
 
 __all__ = ["Kernel", "identity", "is_available", "runs"]
 
 
 def is_available() -> bool:
-    """On Windows, where the kernel has not been run, ONNX Runtime serves instead."""
-    return sys.platform != "win32"
+    """On Windows on Arm, where the kernel has not been run, ONNX Runtime serves instead."""
+    return sys.platform != "win32" or host_processor() == "x86_64"
 
 
 def runs(family: str) -> bool:

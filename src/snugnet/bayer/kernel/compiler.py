@@ -12,6 +12,8 @@ X86_TUNING = ("fast-dpwssd", "fast-variable-crosslane-shuffle", "fast-variable-p
 
 def object_code(module: Any, target: Target, triple: str) -> bytes:
     """A position-independent object file that calls nothing outside itself."""
+    if "windows" in triple:
+        triple = _as_elf_for_windows(module)
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     features = (*target.features, *X86_TUNING) if target.processor == "x86_64" else target.features
@@ -29,3 +31,13 @@ def object_code(module: Any, target: Target, triple: str) -> bytes:
         passes.add_loop_rotate_pass()
         passes.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         return bytes(machine.emit_object(parsed))
+
+
+def _as_elf_for_windows(module: Any) -> str:
+    """llvmlite links only ELF there, so it is Linux's code, made to keep Windows' rules. Returns its triple."""
+    for function in (function for function in module.functions if not function.is_declaration):
+        if function.linkage != "internal":
+            function.calling_convention = "win64cc"
+        # Nothing below the stack pointer is safe, and the stack grows only if each page is touched in turn.
+        function.attributes.update(["noredzone", '"probe-stack"="inline-asm"'])
+    return "x86_64-unknown-linux-gnu"
