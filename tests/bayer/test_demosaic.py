@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 
 import snugnet
 from snugnet import SnugnetError, demosaic
 from snugnet.bayer import kernel, protocols
 from snugnet.bayer.curves import srgb_to_linear
+from snugnet.bayer.levels import estimate_gains, survey
 from snugnet.bayer.metrics import cpsnr
 from snugnet.bayer.patterns import OFFSETS, sample, shifted
 from snugnet.bayer.scenes import scene
@@ -156,6 +158,12 @@ class TestOnePartOfTheFrameDoesNotHarmTheRest:
         bright = np.s_[144:]
         assert psnr_in_light(rgb / brighter, self.LIGHT, bright) > psnr_in_light(plain, self.LIGHT, bright) - 1
 
+    def test_a_large_bright_region_does_not_set_the_estimated_white(self):
+        mosaic = sample(self.LIGHT).astype(np.float32)
+        plain = psnr_in_light(demosaic(mosaic, "RGGB"), self.LIGHT, np.s_[64:])
+        mosaic[:48] *= 1e4
+        assert psnr_in_light(demosaic(mosaic, "RGGB"), self.LIGHT, np.s_[64:]) > plain - 0.3
+
     @pytest.mark.parametrize("colour", [(1, 0, 0), (0.6, 0.05, 0.02), (0.01, 0.1, 0.6), (1, 1, 1), (0.8, 0.8, 0.8)])
     def test_a_saturated_or_clipped_band_does_not_sway_the_estimated_gains(self, colour):
         def score(light):
@@ -164,6 +172,19 @@ class TestOnePartOfTheFrameDoesNotHarmTheRest:
 
         light = 0.75 * self.LIGHT
         assert score(np.concatenate([np.tile(colour, (64, 256, 1)), light])) > score(light) - 0.3
+
+
+def test_gains_come_from_the_stars_and_not_from_the_noise_between_them():
+    rng, stars = np.random.default_rng(0), np.zeros((256, 256))
+    stars[*rng.integers(256, size=(2, 30))] = rng.uniform(0.1, 3, 30)
+    light = gaussian_filter(stars, 2)[..., None] / (2, 1, 1.6) + rng.normal(0, 1e-3, (256, 256, 3))
+    np.testing.assert_allclose(estimate_gains(survey(sample(light), "RGGB", 0), 1), (2, 1, 1.6), rtol=0.15)
+
+
+@pytest.mark.parametrize(("dtype", "top"), [(np.float16, 65504), (np.float32, 1e30), (np.float64, 1e30)])
+def test_the_largest_floats_give_finite_results(dtype, top):
+    mosaic = (np.random.default_rng(0).integers(2, size=(32, 32)) * top).astype(dtype)
+    assert np.isfinite(demosaic(mosaic, "RGGB", model="fast")).all()
 
 
 def test_highlights_do_not_depend_on_the_threads():
@@ -195,6 +216,7 @@ def test_memory_layouts_and_out():
         ({"mosaic": np.zeros((4, 4), np.int32)}, "int32"),
         ({"mosaic": np.float32([[0, 1], [np.nan, 0]])}, "nan at row 1, column 0"),
         ({"mosaic": np.broadcast_to(np.uint8(0), (30_000, 30_000))}, "limit"),
+        ({"mosaic": np.float64([[0, 1e39], [0, 0]])}, r"1e\+39 at row 0, column 1"),
         ({"black": 300, "white": 200}, "above black"),
         ({"gains": (1, 0, 1)}, "positive"),
         ({"gains": (1, 1, 1, 1)}, "three"),

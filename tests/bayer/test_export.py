@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import c_programs
@@ -59,6 +60,7 @@ def driver(tmp_path_factory):
 def test_c_estimates_what_python_does(driver, shape, pattern, kind, options, levels):
     dtype, scale = kind
     mosaic = (sample(LARGE * [0.5, 1, 0.7], pattern)[: shape[0], : shape[1]] * scale).astype(dtype)
+    mosaic[: len(mosaic) // 3] = 0  # below any black level
     if dtype == np.float32:
         mosaic[len(mosaic) // 2, 0] = 1e5 * scale
     options = options | {name: level * scale for name, level in levels.items()}
@@ -79,6 +81,23 @@ def test_c_estimates_what_python_does(driver, shape, pattern, kind, options, lev
 def test_c_returns_why_it_failed(driver, change, status):
     with pytest.raises(c_programs.StatusError, match=status):
         driver(**{"mosaic": MOSAIC, "pattern": "RGGB", **change})
+
+
+def test_the_header_suits_cpp_and_still_finds_nan_under_fast_math(driver, tmp_path):
+    if not shutil.which("c++"):
+        pytest.skip("needs a C++ compiler")
+    (tmp_path / "a.cpp").write_text("""#include "snugnet.h"
+        int main() {
+            float samples[4], rgb[12];
+            snugnet_mosaic m{};
+            m.samples = samples, m.type = SNUGNET_FLOAT32, m.width = m.height = 2;
+            return fread(samples, 4, 4, stdin) == 4 && snugnet_demosaic(&m, rgb) == SNUGNET_NOT_FINITE ? 0 : 1;
+        }""")
+    options, folder = ["-std=c++20", "-O2", "-ffast-math", "-Wall", "-Wextra", "-Werror"], driver.command[0].parent
+    subprocess.run(
+        ["c++", *options, "-I", folder, "a.cpp", folder / "libsnugnet.a", "-lpthread"], cwd=tmp_path, check=True
+    )
+    assert subprocess.run(tmp_path / "a.out", input=np.float32([0, np.nan, 1, 1]).tobytes()).returncode == 0
 
 
 def test_c_does_without_threads_that_cannot_start(driver):

@@ -61,7 +61,15 @@ def demosaic(
     native = np.dtype(np.float32) if given.dtype.kind == "f" else given.dtype.newbyteorder("=")
     samples = _as_rows(given, native)
     bands = _bands(samples.shape, network, threads)
-    levels = resolve_levels(samples, pattern, black, white, gains, linear, extremes(samples, white, threads))
+    levels = resolve_levels(
+        samples,
+        pattern,
+        black,
+        white,
+        gains,
+        linear,
+        extremes(given if given.itemsize > 4 else samples, white, threads),
+    )
     if kernel.runs(network.family):
         engine: Callable[[Array, int], None] = kernel.Kernel(network, samples, pattern, levels)
     else:
@@ -74,7 +82,8 @@ def demosaic(
             return engine(out[band], band.start)
         rows = np.empty(out[band].shape, native)
         engine(rows, band.start)
-        out[band] = rows
+        largest = np.finfo(np.float16).max
+        out[band] = rows.clip(-largest, largest) if out.dtype.name == "float16" else rows
         for where, colour in sites(pattern):  # float64 holds more than the kernel does
             out[band][..., colour][where] = given[band][where]
         return None
@@ -135,7 +144,7 @@ def extremes(mosaic: Array, white: float | None, threads: int | None = None) -> 
     parts = np.array_split(mosaic, min(mosaic.size // 2**21 + 1, len(mosaic)))
     found = np.array(in_parallel(lambda part: (part.min() if is_float else 0, part.max()), parts, threads), float)
     if not (np.abs(found) <= MAX_FLOAT).all():
-        row, column = np.argwhere(~(np.abs(mosaic) <= MAX_FLOAT))[0]
+        row, column = np.argwhere(~(np.abs(mosaic) <= np.float64(MAX_FLOAT)))[0]
         raise SnugnetError(
             f"The mosaic holds {mosaic[row, column]} at row {row}, column {column}. Fill in bad pixels first."
         )

@@ -16,12 +16,13 @@ from snugnet.errors import SnugnetError
 SURVEYED_CELLS = 2**12  # enough to guide the network, and quick beside a video frame
 LARGEST_ESTIMATED_GAIN = 4.0
 LARGEST_GAIN_RATIO = 1000.0
-MAX_FLOAT = 1e30  # so that the kernel's products stay within float32
+MAX_FLOAT = float(np.float32(1e30))  # so that the kernel's products stay within float32
 SMALLEST_SPAN = 1 / MAX_FLOAT
 CLIPPED = 0.98  # of white: a cell this bright may have lost its colour
 GREY_ROUNDS = 4
 GAIN_STEPS = 16  # to a stop. Estimates are rounded, so that one changed sample does not change the whole picture.
-OUTLIER_STOPS = 4  # above the 99th percentile
+OUTLIER_STOPS = 5  # above the upper quartile
+NOISE_FLOOR = 10  # times the mean depth below black: 4 standard deviations, where there is only noise
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,10 @@ def estimate_gains(cells: Array, span: float) -> Array:
     """Gains that make the greyest cells grey, so that a large area of strong colour does not sway them.
 
     It is the grey-world estimate, reweighted in rounds: a cell counts by (min / max)^8 of its balanced colours.
+    Cells that are clipped, or are only noise around black, look grey whatever the light, so they are left out.
     """
-    peaks = cells.max(0)
-    colours = colours_of(cells.compress((cells.min(0) > 0) & (peaks < CLIPPED * min(span, peaks.max())), axis=1))
+    peaks, floor = cells.max(0), -NOISE_FLOOR * cells.clip(-span, 0).mean()
+    colours = colours_of(cells.compress((cells.min(0) > floor) & (peaks < CLIPPED * min(span, peaks.max())), axis=1))
     gains = np.ones(3)
     for _ in range(GREY_ROUNDS):
         balanced = colours * gains[:, None]
@@ -75,12 +77,12 @@ def power_of_two_above(reach: float) -> float:
 
 
 def _float_span(cells: Array, reach: float) -> float:
-    """The power of two that holds every surveyed sample but rare, far brighter ones."""
+    """The power of two that holds the surveyed samples, less any that are far brighter than most."""
     peaks = np.abs(cells).max(0)
     stops = np.sort(np.ceil(np.log2(peaks[peaks > 0])))
     if not len(stops):
         return power_of_two_above(reach)
-    return float(2 ** stops[stops <= stops[-1 - len(stops) // 100] + OUTLIER_STOPS][-1])
+    return float(2 ** stops[stops <= stops[-1 - len(stops) // 4] + OUTLIER_STOPS][-1])
 
 
 def check_gains(gains: Sequence[float]) -> tuple[float, float, float]:

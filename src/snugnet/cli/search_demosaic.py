@@ -57,10 +57,10 @@ def run(
     baselines = [{"config": config, **paper.cost(config)} for config in map(finish.baseline_config, names)]
     finish.check_test_folders(task, tests)
     if not dry_run and not scheduler:
-        with needs_extra("train"):
-            import torch  # noqa: F401
         if is_paper or names:
             runtime()
+        with needs_extra("train"):
+            import torch  # noqa: F401
         task.load(steps)  # so that a bad folder is refused now, not in every trial
 
     at_most = limits.given(macs=max_macs, params=max_params, latency=max_latency, bytes=max_bytes, memory=max_memory)

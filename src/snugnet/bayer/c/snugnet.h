@@ -2,6 +2,7 @@
 #ifndef SNUGNET_H
 #define SNUGNET_H
 
+#include <float.h>
 #include <math.h>
 #include <pthread.h>
 #include <stddef.h>
@@ -53,6 +54,14 @@ extern const int64_t snugnet_workspace_bytes;
 
 /* Levels. This follows snugnet/bayer/levels.py, which gives the reasons. */
 
+/* Whether it is within 1e30 of zero. It compares bits, since -ffast-math assumes that nothing is NaN. */
+static inline int snugnet_is_usable_(double value) {
+    double limit = 1e30f;
+    uint64_t bits, limit_bits;
+    memcpy(&bits, &value, sizeof bits), memcpy(&limit_bits, &limit, sizeof bits);
+    return bits << 1 <= limit_bits << 1;
+}
+
 static inline double snugnet_sample_(const snugnet_mosaic *m, int x, int y) {
     size_t at = (size_t)y * m->stride + x;
     if (m->type == SNUGNET_FLOAT32) return ((const float *)m->samples)[at];
@@ -61,7 +70,7 @@ static inline double snugnet_sample_(const snugnet_mosaic *m, int x, int y) {
 
 typedef struct {
     int next;
-    double colours[3], lowest, highest; /* less black */
+    double samples[4], lowest, highest; /* R, G, G and B, less black */
 } snugnet_cell_;
 
 /* Moves on to the next of an even sample of the cells. Returns 0 after the last, and then starts again. */
@@ -70,30 +79,32 @@ static inline int snugnet_survey_(const snugnet_mosaic *m, snugnet_cell_ *cell) 
     int across = (m->width / 2 + stride - 1) / stride;
     int x = cell->next % across * stride * 2, y = cell->next / across * stride * 2;
     if (y + 1 >= m->height) return cell->next = 0;
-    double samples[4];
-    cell->lowest = INFINITY, cell->highest = -INFINITY;
+    cell->lowest = DBL_MAX, cell->highest = -DBL_MAX;
     for (int i = 0; i < 4; i++) {
-        double sample = samples[i ^ (int)m->pattern] = snugnet_sample_(m, x + i % 2, y + i / 2) - m->black;
+        double sample = cell->samples[i ^ (int)m->pattern] = snugnet_sample_(m, x + i % 2, y + i / 2) - m->black;
         cell->lowest = sample < cell->lowest ? sample : cell->lowest;
         cell->highest = sample > cell->highest ? sample : cell->highest;
     }
-    cell->colours[0] = samples[0], cell->colours[1] = (samples[1] + samples[2]) / 2, cell->colours[2] = samples[3];
     return ++cell->next;
 }
 
 static inline void snugnet_estimate_gains_(const snugnet_mosaic *m, double span, double *gains) {
-    snugnet_cell_ cell = {0, {0, 0, 0}, 0, 0};
-    double peak = -INFINITY;
-    while (snugnet_survey_(m, &cell)) peak = fmax(peak, cell.highest);
-    double clipped = 0.98 * fmin(span, peak);
+    snugnet_cell_ cell = {0, {0, 0, 0, 0}, 0, 0};
+    double peak = -DBL_MAX, depth = 0, count = 0;
+    while (snugnet_survey_(m, &cell)) {
+        peak = fmax(peak, cell.highest), count += 4;
+        for (int i = 0; i < 4; i++) depth += cell.samples[i] < 0 ? fmin(-cell.samples[i], span) : 0;
+    }
+    double clipped = 0.98 * fmin(span, peak), noise = 10 * depth / count;
     for (int pass = 0; pass < 4; pass++) {
         double sums[3] = {0, 0, 0};
         while (snugnet_survey_(m, &cell)) {
-            if (!(cell.lowest > 0 && cell.highest < clipped)) continue;
-            double red = cell.colours[0] * gains[0], green = cell.colours[1], blue = cell.colours[2] * gains[2];
+            if (!(cell.lowest > noise && cell.highest < clipped)) continue;
+            double colours[3] = {cell.samples[0], (cell.samples[1] + cell.samples[2]) / 2, cell.samples[3]};
+            double red = colours[0] * gains[0], green = colours[1], blue = colours[2] * gains[2];
             double weight = fmin(fmin(red, green), blue) / fmax(fmax(red, green), blue);
             for (int i = 0; i < 3; i++) weight *= weight;
-            for (int c = 0; c < 3; c++) sums[c] += weight * cell.colours[c];
+            for (int c = 0; c < 3; c++) sums[c] += weight * colours[c];
         }
         int is_lit = sums[0] > 0 && sums[1] > 0 && sums[2] > 0;
         for (int c = 0; c < 3; c++) gains[c] = is_lit ? fmin(fmax(sums[1] / sums[c], 0.25), 4) : 1;
@@ -103,29 +114,29 @@ static inline void snugnet_estimate_gains_(const snugnet_mosaic *m, double span,
 
 static inline double snugnet_float_span_(const snugnet_mosaic *m, double reach) {
     enum { MIDDLE = 160, TOP = 2 * MIDDLE }; /* wider than the exponents of a float */
-    snugnet_cell_ cell = {0, {0, 0, 0}, 0, 0};
-    int counts[TOP + 5] = {0}, total = 0, stop = TOP;
+    snugnet_cell_ cell = {0, {0, 0, 0, 0}, 0, 0};
+    int counts[TOP + 6] = {0}, total = 0, stop = TOP;
     while (snugnet_survey_(m, &cell)) {
         double peak = fmax(cell.highest, -cell.lowest);
-        if (peak > 0) counts[(int)fmin(fmax(ceil(log2(peak)) + MIDDLE, 0), TOP)]++, total++;
+        if (peak > 0) counts[(int)fmin(fmax(ceil(log2(peak)) + (int)MIDDLE, 0), (int)TOP)]++, total++;
     }
     if (!total) return reach > 0 ? exp2(ceil(log2(reach))) : 0;
-    for (int brighter = counts[stop]; brighter <= total / 100;) brighter += counts[--stop];
-    for (stop += 4; !counts[stop];) stop--;
+    for (int brighter = counts[stop]; brighter <= total / 4;) brighter += counts[--stop];
+    for (stop += 5; !counts[stop];) stop--;
     return exp2(stop - MIDDLE);
 }
 
 static inline int snugnet_levels_(const snugnet_mosaic *m, snugnet_arguments_ *arguments) {
     int is_float = m->type == SNUGNET_FLOAT32;
     double top = m->type == SNUGNET_UINT8 ? 255 : 65535, lowest = 0, highest = top, white = m->white;
-    if (!(fabs(m->black) <= 1e30 && fabs(white) <= 1e30) || (white != 0 && white <= m->black))
+    if (!snugnet_is_usable_(m->black) || !snugnet_is_usable_(white) || (white != 0 && white <= m->black))
         return SNUGNET_BAD_ARGUMENT;
     if (is_float || (m->type == SNUGNET_UINT16 && white == 0)) {
-        lowest = is_float ? INFINITY : 0, highest = -INFINITY;
+        lowest = is_float ? DBL_MAX : 0, highest = -DBL_MAX;
         for (int y = 0; y < m->height; y++)
             for (int x = 0; x < m->width; x++) {
                 double sample = snugnet_sample_(m, x, y);
-                if (!(fabs(sample) <= 1e30)) return SNUGNET_NOT_FINITE;
+                if (!snugnet_is_usable_(sample)) return SNUGNET_NOT_FINITE;
                 lowest = sample < lowest ? sample : lowest;
                 highest = sample > highest ? sample : highest;
             }
@@ -140,7 +151,7 @@ static inline int snugnet_levels_(const snugnet_mosaic *m, snugnet_arguments_ *a
     }
     double largest = fmax(fmax(gains[0], gains[1]), gains[2]);
     for (int c = 0; c < 3; c++) {
-        if (!(gains[c] > 0 && gains[c] / largest >= 1e-3)) return SNUGNET_BAD_ARGUMENT;
+        if (!(snugnet_is_usable_(gains[c]) && gains[c] > 0 && gains[c] / largest >= 1e-3)) return SNUGNET_BAD_ARGUMENT;
         arguments->scales[c] = (float)(gains[c] / largest / fmax(span, 1e-30));
     }
     arguments->black = (float)m->black;
