@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cameras import write_dng
+from PIL import Image
 
 import snugnet
 from snugnet.bayer import kernel
@@ -56,6 +57,29 @@ def test_stopping_while_timing_again_loses_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         timed_search(tmp_path, Interrupting(), measured_on="another")
     assert RunFolder(tmp_path).result().trials == before
+
+
+def test_a_measurement_that_now_fails_is_not_replaced_by_the_stored_one(tmp_path):
+    before = timed_search(tmp_path, 2).trials
+    with pytest.raises(snugnet.SnugnetError, match="no finite ms"):
+        timed_search(tmp_path, float("nan"), measured_on="another")
+    assert RunFolder(tmp_path).result().trials == before
+
+
+def test_a_comparison_keeps_its_scores_but_not_the_times_of_another_kernel(cli, tmp_path, monkeypatch):
+    def compared(*options):
+        command = "search", "demosaic", "--max-macs", 300, "--steps", 1, "--budget", 1, "--json"
+        [row] = json.loads(cli(*command, "--out", tmp_path / "run", *options)[1])["comparison"]["rows"].values()
+        return row
+
+    monkeypatch.setattr(task, "load_pictures", lambda path, scenes: data.load_pictures(path, 1))
+    monkeypatch.setattr(latency.Timer, "__call__", lambda *_: 6.4)
+    (pictures := tmp_path / "test").mkdir()
+    Image.new("RGB", (64, 64), "teal").save(pictures / "a.png")
+    first = compared("--test", pictures)
+    assert compared() == first
+    monkeypatch.setattr(kernel, "identity", lambda: "another kernel")
+    assert compared() | {"latency": 6.4} == first != compared()
 
 
 def test_a_latency_search_is_timed_again_on_another_kernel(cli, tmp_path, monkeypatch):

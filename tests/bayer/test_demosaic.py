@@ -164,8 +164,11 @@ class TestOnePartOfTheFrameDoesNotHarmTheRest:
         mosaic[:48] *= 1e4
         assert psnr_in_light(demosaic(mosaic, "RGGB"), self.LIGHT, np.s_[64:]) > plain - 0.3
 
-    @pytest.mark.parametrize("colour", [(1, 0, 0), (0.6, 0.05, 0.02), (0.01, 0.1, 0.6), (1, 1, 1), (0.8, 0.8, 0.8)])
-    def test_a_saturated_or_clipped_band_does_not_sway_the_estimated_gains(self, colour):
+    @pytest.mark.parametrize(
+        "colour",
+        [(1, 0, 0), (0.6, 0.05, 0.02), (0.01, 0.1, 0.6), (0.6, 0.3, 0.3), (0.7, 0.1, 0.7), (1, 1, 1), (0.8, 0.8, 0.8)],
+    )
+    def test_a_coloured_or_clipped_band_does_not_sway_the_estimated_gains(self, colour):
         def score(light):
             rgb = demosaic(sample(4095 * light).round().astype(np.uint16), "RGGB", white=4095)
             return psnr_in_light(rgb / 4095, light, np.s_[-240:])

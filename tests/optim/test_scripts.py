@@ -22,7 +22,7 @@ def evaluate(config, seed):
 how = {}""",
 }
 ANNOTATED = """
-import dataclasses, functools, inspect, typing
+import dataclasses, functools, inspect, multiprocessing, typing
 if typing.TYPE_CHECKING:
     from torch import Tensor
 
@@ -37,8 +37,19 @@ class Head:
 def helper(x: Tensor) -> Tensor:
     return Head(None, []).loss(x)
 
+type Metrics = dict[str, Tensor]
+
+def as_metrics(loss: float) -> Metrics | None:
+    return {"loss": loss}
+
+def same[T: Tensor](x: T) -> T:
+    return x
+
+def first(x: float, queue: multiprocessing.Queue[int] | None = None) -> float:
+    return x
+
 def train(config: dict[str, Tensor], seed: int, offset: Tensor) -> dict[str, Tensor]:
-    return {"loss": helper(config["x"]) + offset}
+    return as_metrics(first(same(helper(config["x"]))) + offset)
 
 if __name__ == "__main__":
     evaluate, how = functools.partial(train, offset=1), HOW

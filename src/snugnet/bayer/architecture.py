@@ -88,7 +88,11 @@ class Architecture:
 
     @property
     def memory(self) -> int:
-        """The most bytes that one thread works in, on any processor. The kernel fits its strips to it."""
+        """The most bytes that one thread works in, on any processor. The kernel fits its strips to it.
+
+        It is a budget of 256 to 1,024 columns of cells, in steps of 64. Stored runs hold it as a cost, so a change
+        to the formula needs a migration.
+        """
         per_column = BYTES_PER_CHANNEL * self.channels
         return per_column * min(max(SMALL_MEMORY // per_column // 64 * 64, 256), 1024)
 

@@ -19,7 +19,9 @@ LARGEST_GAIN_RATIO = 1000.0
 MAX_FLOAT = float(np.float32(1e30))  # so that the kernel's products stay within float32
 SMALLEST_SPAN = 1 / MAX_FLOAT
 CLIPPED = 0.98  # of white: a cell this bright may have lost its colour
-GREY_ROUNDS = 4
+GREY_ROUNDS = 2  # more change little
+LEAST_DETAIL = 1e-4  # of a cell's level, so that a picture with no detail still has an estimate
+PRIOR_CELLS = 2  # gains of 1 count as much as this many cells
 GAIN_STEPS = 16  # to a stop. Estimates are rounded, so that one changed sample does not change the whole picture.
 OUTLIER_STOPS = 5  # above the upper quartile
 NOISE_FLOOR = 10  # times the mean depth below black: 4 standard deviations, where there is only noise
@@ -57,19 +59,30 @@ def gains_for_grey(colour: Array, largest: float) -> Array:
 
 
 def estimate_gains(cells: Array, span: float) -> Array:
-    """Gains that make the greyest cells grey, so that a large area of strong colour does not sway them.
+    """Gains that make the picture's fine detail grey, since that is what the network carries between colours.
 
-    It is the grey-world estimate, reweighted in rounds: a cell counts by (min / max)^8 of its balanced colours.
-    Cells that are clipped, or are only noise around black, look grey whatever the light, so they are left out.
+    It is the grey-world estimate, with each cell weighted by the difference of its two greens, so that flat areas
+    hardly count (compare the grey-edge method of van de Weijer, Gevers and Gijsenij 2007). Later rounds also weight
+    a cell by (min / max)^8 of its balanced colours, so that strong colours hardly count. Cells that are clipped,
+    or are only noise around black, look grey whatever the light, so they are left out.
     """
-    peaks, floor = cells.max(0), -NOISE_FLOOR * cells.clip(-span, 0).mean()
-    colours = colours_of(cells.compress((cells.min(0) > floor) & (peaks < CLIPPED * min(span, peaks.max())), axis=1))
-    gains = np.ones(3)
+    lowest, highest, floor = cells.min(0), cells.max(0), -NOISE_FLOOR * cells.clip(-span, 0).mean()
+    is_usable = (lowest > floor) & (highest < CLIPPED * min(span, highest.max()))
+    if not is_usable.any():
+        return np.ones(3)
+    cells, lowest = cells.compress(is_usable, axis=1), lowest[is_usable]
+    # The upper bound keeps one hot pixel from outweighing the picture.
+    colours, detail = colours_of(cells), np.abs(cells[1] - cells[2]).clip(LEAST_DETAIL * lowest, lowest)
+    gains = gains_for_grey(np.einsum("ci,i", colours, detail), LARGEST_ESTIMATED_GAIN)
     for _ in range(GREY_ROUNDS):
         balanced = colours * gains[:, None]
-        weights = np.square(np.square(np.square(balanced.min(0) / balanced.max(0))))
+        weights = detail * np.square(np.square(np.square(balanced.min(0) / balanced.max(0))))
         gains = gains_for_grey(np.einsum("ci,i", colours, weights), LARGEST_ESTIMATED_GAIN)
-    return np.exp2(np.round(np.log2(gains) * GAIN_STEPS) / GAIN_STEPS)
+    # Few cells, as in a star field, give a noisy estimate: shrink it by Kish's effective sample size.
+    shares = weights * colours[1]
+    evidence = shares.sum() ** 2
+    trust = evidence / (evidence + PRIOR_CELLS * np.square(shares).sum()) if evidence else 0
+    return np.exp2(np.round(trust * np.log2(gains) * GAIN_STEPS) / GAIN_STEPS)
 
 
 def power_of_two_above(reach: float) -> float:

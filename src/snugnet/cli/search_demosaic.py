@@ -90,5 +90,7 @@ def run(
                 finished[name] = trained, replace(timer, task=paper)
         messages.print("Timing and testing the front.")
         finish.compare(out, finished, names, tests)
+    else:
+        finish.drop_stale_latency(out, timer)
     searching.conclude(out, result, as_json)
     return print_next("train", out, "-o", out / "model.snug")

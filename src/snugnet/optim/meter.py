@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from snugnet.errors import SnugnetError
 from snugnet.optim.history import Trial
 from snugnet.optim.problem import Problem, numbers_in
 from snugnet.optim.space import Config
@@ -31,7 +32,13 @@ class Meter:
             "%d networks were measured with other code or on another processor. Measuring them again.", len(stale)
         )
         for trial in stale:
+            before = trial.note["measured"]
             self.take(trial)
+            if lost := [metric for metric in before if metric not in trial.note["measured"]]:
+                raise SnugnetError(
+                    f"measure now gives no finite {', '.join(lost)} for {trial.config}, and the stored value was "
+                    "measured on something else. Correct measure, or choose another run folder."
+                )
         fresh = {problem.key(trial.config): trial.note["measured"] for trial in stale}
         for trial in stored:
             trial.metrics |= fresh.get(problem.key(trial.config), {})

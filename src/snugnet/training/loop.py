@@ -47,7 +47,7 @@ def placed[Network: nn.Module](network: Network) -> Network:
 def seeded[Network: nn.Module](seed: int, build: Callable[[], Network]) -> Network:
     """A new network that depends on the seed alone, and leaves the caller's random numbers as they were."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)  # not torch.manual_seed, which would reseed every GPU too
         return build().to(best_device())
 
 

@@ -89,40 +89,49 @@ static inline int snugnet_survey_(const snugnet_mosaic *m, snugnet_cell_ *cell) 
 }
 
 static inline void snugnet_estimate_gains_(const snugnet_mosaic *m, double span, double *gains) {
+    const double clipped_share = 0.98, noise_floor = 10, least_detail = 1e-4, largest_gain = 4, prior_cells = 2;
+    const int grey_rounds = 2, gain_steps = 16;
     snugnet_cell_ cell = {0, {0, 0, 0, 0}, 0, 0};
-    double peak = -DBL_MAX, depth = 0, count = 0;
+    double peak = -DBL_MAX, depth = 0, count = 0, trust = 0;
     while (snugnet_survey_(m, &cell)) {
         peak = fmax(peak, cell.highest), count += 4;
         for (int i = 0; i < 4; i++) depth += cell.samples[i] < 0 ? fmin(-cell.samples[i], span) : 0;
     }
-    double clipped = 0.98 * fmin(span, peak), noise = 10 * depth / count;
-    for (int pass = 0; pass < 4; pass++) {
-        double sums[3] = {0, 0, 0};
+    double clipped = clipped_share * fmin(span, peak), noise = noise_floor * depth / count;
+    for (int pass = 0; pass <= grey_rounds; pass++) {
+        double sums[3] = {0, 0, 0}, squares = 0;
         while (snugnet_survey_(m, &cell)) {
             if (!(cell.lowest > noise && cell.highest < clipped)) continue;
             double colours[3] = {cell.samples[0], (cell.samples[1] + cell.samples[2]) / 2, cell.samples[3]};
+            double detail = fmin(fmax(fabs(cell.samples[1] - cell.samples[2]), least_detail * cell.lowest), cell.lowest);
             double red = colours[0] * gains[0], green = colours[1], blue = colours[2] * gains[2];
-            double weight = fmin(fmin(red, green), blue) / fmax(fmax(red, green), blue);
-            for (int i = 0; i < 3; i++) weight *= weight;
+            double greyness = pass ? fmin(fmin(red, green), blue) / fmax(fmax(red, green), blue) : 1;
+            for (int i = 0; i < 3; i++) greyness *= greyness;
+            double weight = detail * greyness;
             for (int c = 0; c < 3; c++) sums[c] += weight * colours[c];
+            squares += (weight * green) * (weight * green);
         }
         int is_lit = sums[0] > 0 && sums[1] > 0 && sums[2] > 0;
-        for (int c = 0; c < 3; c++) gains[c] = is_lit ? fmin(fmax(sums[1] / sums[c], 0.25), 4) : 1;
+        for (int c = 0; c < 3; c++)
+            gains[c] = is_lit ? fmin(fmax(sums[1] / sums[c], 1 / largest_gain), largest_gain) : 1;
+        double evidence = sums[1] * sums[1];
+        trust = evidence > 0 ? evidence / (evidence + prior_cells * squares) : 0;
     }
-    for (int c = 0; c < 3; c++) gains[c] = exp2(rint(log2(gains[c]) * 16) / 16);
+    for (int c = 0; c < 3; c++) gains[c] = exp2(nearbyint(trust * log2(gains[c]) * gain_steps) / gain_steps);
 }
 
 static inline double snugnet_float_span_(const snugnet_mosaic *m, double reach) {
-    enum { MIDDLE = 160, TOP = 2 * MIDDLE }; /* wider than the exponents of a float */
+    /* A histogram of the cells' exponents, wider than those of a float. */
+    enum { MIDDLE = 160, TOP = 2 * MIDDLE, OUTLIER_STOPS = 5 };
     snugnet_cell_ cell = {0, {0, 0, 0, 0}, 0, 0};
-    int counts[TOP + 6] = {0}, total = 0, stop = TOP;
+    int counts[TOP + OUTLIER_STOPS + 1] = {0}, total = 0, stop = TOP;
     while (snugnet_survey_(m, &cell)) {
         double peak = fmax(cell.highest, -cell.lowest);
         if (peak > 0) counts[(int)fmin(fmax(ceil(log2(peak)) + (int)MIDDLE, 0), (int)TOP)]++, total++;
     }
     if (!total) return reach > 0 ? exp2(ceil(log2(reach))) : 0;
     for (int brighter = counts[stop]; brighter <= total / 4;) brighter += counts[--stop];
-    for (stop += 5; !counts[stop];) stop--;
+    for (stop += OUTLIER_STOPS; !counts[stop];) stop--;
     return exp2(stop - MIDDLE);
 }
 
@@ -213,10 +222,12 @@ static inline int snugnet_demosaic(const snugnet_mosaic *mosaic, void *rgb) {
     static snugnet_kernel_ *const kernels[] = {snugnet_uint8_gamma,   snugnet_uint8_linear,
                                                snugnet_uint16_gamma,  snugnet_uint16_linear,
                                                snugnet_float32_gamma, snugnet_float32_linear};
+    const int sample_bytes[] = {1, 2, 4}, least_band_rows = 16;
+    const double most_pixels = 6e8;
     if (!mosaic || !mosaic->samples || !rgb) return SNUGNET_BAD_ARGUMENT;
     snugnet_mosaic m = *mosaic;
     if (m.stride == 0) m.stride = m.width;
-    if (m.width < 2 || m.height < 2 || m.stride < m.width || (double)m.stride * m.height > 6e8 ||
+    if (m.width < 2 || m.height < 2 || m.stride < m.width || (double)m.stride * m.height > most_pixels ||
         (unsigned)m.type > 2 || (unsigned)m.pattern > 3 || (unsigned)m.encoding > 2 || m.threads < 0)
         return SNUGNET_BAD_ARGUMENT;
     if (m.encoding == SNUGNET_BY_TYPE) m.encoding = m.type == SNUGNET_UINT8 ? SNUGNET_GAMMA : SNUGNET_LINEAR;
@@ -231,7 +242,7 @@ static inline int snugnet_demosaic(const snugnet_mosaic *mosaic, void *rgb) {
     whole.phase_x = m.pattern % 2, whole.phase_y = m.pattern / 2;
 
     int count = m.threads ? m.threads : snugnet_cores_();
-    if (count > m.height / 16) count = m.height / 16 + 1;
+    if (count > m.height / least_band_rows) count = m.height / least_band_rows + 1;
     /* One allocation holds the bands, and then their workspaces, aligned to a cache line. */
     size_t each = (size_t)snugnet_workspace_bytes;
     snugnet_band_ *bands = (snugnet_band_ *)malloc(count * (sizeof *bands + each) + 64);
@@ -243,7 +254,7 @@ static inline int snugnet_demosaic(const snugnet_mosaic *mosaic, void *rgb) {
         band->kernel = kernels[2 * m.type + (m.encoding == SNUGNET_LINEAR)];
         band->arguments = whole;
         band->arguments.top = whole.height * i / count, band->arguments.bottom = whole.height * (i + 1) / count;
-        band->arguments.rgb = (char *)rgb + (band->arguments.top * whole.rgb_stride << m.type);
+        band->arguments.rgb = (char *)rgb + band->arguments.top * whole.rgb_stride * sample_bytes[m.type];
         band->workspace = memset(workspaces + i * each, 0, each);
         /* The caller fills the last band, and any that cannot have a thread. */
         band->has_thread = i + 1 < count && !pthread_create(&band->thread, NULL, snugnet_fill_, band);

@@ -6,6 +6,7 @@ results are read.
 """
 
 import itertools
+import math
 
 from snugnet.bayer.architecture import Layer
 from snugnet.bayer.kernel import winograd
@@ -97,4 +98,5 @@ class Convolver:
 
 def _group_size(outputs: int, most: int) -> int:
     """The size of the fewest groups that are nearly equal, since a small one cannot hide its latency."""
-    return -(-outputs // -(-outputs // most))
+    groups = math.ceil(outputs / most)
+    return math.ceil(outputs / groups)

@@ -22,6 +22,8 @@ SHIFT = 13  # bits from a sum down to an activation
 WEIGHT_BUDGET = 2**18 - 2**14  # for a filter's magnitudes; the rest is left for rounding
 LARGEST_TERM = 32_000  # likewise, of 2**15
 SMALLEST_RANGE = 1e-4  # a channel that never fires still needs a unit
+# The groups of a cell's samples over which a filter sums to zero, so that flat areas give exactly nothing.
+# The first of a group takes up the rounding error.
 ZERO_SUMS = {Kind.DETAIL: ([1, 0, 2, 3],), Kind.STATE: SAMPLES_OF_COLOUR, Kind.TAIL: SAMPLES_OF_COLOUR}
 
 

@@ -46,7 +46,9 @@ class Lines:
         words = [loaded.shuffled(range(index, count * lanes, count)) for index in range(count)]
         if self._job.element == F32:
             return [word.view(F32) for word in words]
-        return [word >> shift & 256**size - 1 for word in words for shift in range(0, 32, 8 * size)]
+        bits = 8 * size
+        mask = 2**bits - 1
+        return [(word >> shift) & mask for word in words for shift in range(0, 32, bits)]
 
     def store(self, row: Index, line: int, tile: Value, values: list[Value]) -> None:
         """A vector for each of R, G and B of each column. At the edges it goes by way of the staging area."""
@@ -84,8 +86,10 @@ def _prefetch(start: Pointer, size: int) -> None:
 def _interleaved_samples(values: list[Value], itemsize: int) -> Value:
     """Neighbours are first joined into ever wider words, which saves most of the shuffles."""
     words = [value.view(I32) for value in values]
-    for bits in (8, 16)[itemsize // 2 :]:
-        words = [low | high << bits for low, high in zip(words[::2], words[1::2], strict=True)]
+    bits = 8 * itemsize
+    while bits < 32:
+        words = [low | (high << bits) for low, high in zip(words[::2], words[1::2], strict=True)]
+        bits *= 2
     run = 1  # how many elements of one tile lie together in each vector
     while len(words) > 3:
         words = [_interleaved(words[index : index + 2], run) for index in range(0, len(words), 2)]

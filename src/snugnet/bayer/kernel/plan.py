@@ -114,7 +114,9 @@ class Plan:
         wanted = max(CACHE_BYTES // WORD // per_column, NARROWEST_STRIP * self.radius)
         allowed = (architecture.memory // WORD - used - overrun) // per_column
         blocks = min(wanted, allowed) // WIDEST_BLOCK
-        self.columns = (blocks - 1 | 1) * WIDEST_BLOCK  # an odd count spreads the planes over the cache's sets
+        if blocks % 2 == 0:  # an odd count spreads the planes over the cache's sets
+            blocks -= 1
+        self.columns = blocks * WIDEST_BLOCK
         for ring in rings:
             ring.start, used = used, used + ring.planes * ring.rows * self.columns
         self.workspace_bytes = WORD * (used + overrun)

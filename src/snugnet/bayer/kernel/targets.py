@@ -48,7 +48,8 @@ def host_target() -> Target:
     """The fastest that runs here, unless SNUGNET_INSTRUCTIONS names another."""
     known = {target.name: target for target in supported()}
     name = os.environ.get("SNUGNET_INSTRUCTIONS", "").strip().lower() or supported()[0].name
+    if name not in TARGETS:
+        raise SnugnetError(f"SNUGNET_INSTRUCTIONS is {name!r}, which is no instruction set. {suggest(name, known)}")
     if name not in known:
-        advice = f"It has {', '.join(known)}." if name in TARGETS else suggest(name, known)
-        raise SnugnetError(f"SNUGNET_INSTRUCTIONS is {name!r}, which this processor does not have. {advice}")
+        raise SnugnetError(f"SNUGNET_INSTRUCTIONS is {name!r}, which this processor lacks. It has {', '.join(known)}.")
     return known[name]

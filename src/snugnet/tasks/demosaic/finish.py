@@ -79,3 +79,13 @@ def compare(
             if column not in row and network.folder:
                 row |= score_on(network.folder / MODEL_FILE, folder, column)
         Comparison(rows, baselines, notes, measured_on).save(run)
+
+
+def drop_stale_latency(run: Path, timer: Timer) -> None:
+    """A stored comparison keeps its scores, but not times that came from another kernel or processor."""
+    stored = Comparison.of(run)
+    if stored.rows and timer.identity() not in stored.measured_on.get("latency", ""):
+        for row in stored.rows.values():
+            row.pop("latency", None)
+        stored.measured_on.pop("latency", None)
+        stored.save(run)
