@@ -2,6 +2,7 @@ import ctypes
 import functools
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
+from llvmlite import binding as llvm
 
 import snugnet
 from snugnet import SnugnetError, machine
@@ -148,14 +150,26 @@ def test_it_loads_in_a_crowded_address_space(tmp_path):
     assert output(python(f"{crowd} {FIRST_FRAME} print(rgb.sum())")) == "336"
 
 
-@pytest.mark.parametrize(("processor", "chosen"), [("EPYC-Milan,model=17", "avx2"), ("Nehalem", "generic")])
-def test_it_uses_only_what_the_processor_reports(processor, chosen, monkeypatch):
-    """The first has the model number of a Zen 4, but no AVX-512."""
+def test_it_uses_only_what_the_processor_reports():
+    """This one has the model number of a Zen 4, but no AVX-512."""
     if platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"):
         pytest.skip("needs qemu on x86-64")
-    assert output(python(f"{FIRST_FRAME} print(rgb.sum())", SNUGNET_INSTRUCTIONS=chosen)) == "336"  # compiles quickly
+    assert output(python(f"{FIRST_FRAME} print(rgb.sum())", SNUGNET_INSTRUCTIONS="avx2")) == "336"  # compiles quickly
     program = f"{FIRST_FRAME} print(rgb.sum(), snugnet.bayer.kernel.targets.host_target().name)"
-    assert output(python(program, "qemu-x86_64", "-cpu", processor, SNUGNET_INSTRUCTIONS="")) == f"336 {chosen}"
+    assert output(python(program, "qemu-x86_64", "-cpu", "EPYC-Milan,model=17", SNUGNET_INSTRUCTIONS="")) == "336 avx2"
+
+
+def test_a_processor_without_avx_gets_code_without_it(tmp_path, monkeypatch):
+    if host_processor() != "x86_64" or not shutil.which("objdump"):
+        pytest.skip("needs objdump on x86-64")
+    monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: {"sse2": True, "avx2": False})
+    [target] = supported.__wrapped__()
+    program = Program(EVERY_KIND_OF_LAYER, target, VARIANTS[-1:])
+    (tmp_path / "kernel.o").write_bytes(object_code(program.module, target, llvm.get_process_triple()))
+    listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", tmp_path / "kernel.o"], text=True)
+    mnemonics = set(re.findall(r":\t(\w+)", listing))
+    assert "pmaddwd" in mnemonics
+    assert not [name for name in mnemonics if name.startswith("v")]  # as every AVX instruction does
 
 
 def test_instructions_that_the_processor_lacks_are_refused(monkeypatch):
