@@ -1,5 +1,7 @@
 import dataclasses
 import errno
+import subprocess
+import sys
 
 import imagecodecs
 import numpy as np
@@ -114,3 +116,11 @@ def test_each_frame_of_a_dump_gets_its_own_file(cli, tmp_path):
     np.arange(3, dtype=np.uint16).repeat(48).tofile("v.raw")
     assert cli("demosaic", "v.raw", "-o", "out/v.npy", "--size", "8x6", "--bits", "10", "--pattern", "bggr")[0] == 0
     assert [np.load(tmp_path / "out" / name).mean() for name in files(tmp_path / "out")] == [0, 1, 2]
+
+
+def test_only_the_kernel_that_a_file_needs_is_compiled(tmp_path, monkeypatch):
+    monkeypatch.setenv("SNUGNET_CACHE", str(tmp_path / "cache"))
+    Image.new("L", (32, 32), 100).save("a.png")
+    arguments = ["demosaic", "a.png", "--pattern", "RGGB", "--gamma", "--model", "fast", "-o", "b.png"]
+    subprocess.run([sys.executable, "-m", "snugnet", *arguments], check=True)
+    assert len(list(tmp_path.glob("cache/*.kernel"))) == 1

@@ -109,7 +109,8 @@ class Converter:
         writing: Future[Outcome] | None = None
         with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
             reading = reader.submit(next, frames, None)
-            if not self.options.size:  # load the kernel while the first file is read
+            # Load the kernel while LibRaw decodes. Other files may need it for another sample type.
+            if self.jobs[0].source.suffix.lower() in read.CAMERA_SUFFIXES:
                 demosaic(np.zeros((2, 2), np.uint16), "RGGB", model=self.model)
             while (item := reading.result()) is not None:
                 reading = reader.submit(next, frames, None)
